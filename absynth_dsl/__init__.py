@@ -1,0 +1,32 @@
+"""AbSynth: from CAD files and one YAML scene to a labelled dataset and a trained detector."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from absynth_dsl.errors import AbsynthError, SceneError
+
+if TYPE_CHECKING:
+    from absynth_dsl.api import compile, plugins, preview, run, schema, validate
+    from absynth_dsl.model.model import load_model
+    from absynth_dsl.model.predict import predict
+
+__all__ = [
+    "AbsynthError",
+    "SceneError",
+    "compile",
+    "load_model",
+    "plugins",
+    "predict",
+    "preview",
+    "run",
+    "schema",
+    "validate",
+]
+_HOMES = {"load_model": "model.model", "predict": "model.predict"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `--help` and each worker pay only for what they need."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)

@@ -1,0 +1,92 @@
+"""Files that are whole or absent, and digests that name them by content."""
+
+import hashlib
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from platformdirs import user_cache_path
+
+Files: TypeAlias = Iterator[tuple[str, Path | Iterable[str]]]
+"""Relative paths, each with a file to link to or with text in pieces."""
+
+
+def digest(*values: Any) -> str:
+    """A short name for JSON-like values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+@contextmanager
+def replacing(path: Path, *, shared: bool = False) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` once the block ends well.
+
+    Its name is fixed, so that what a killed run left is cleared by the next, unless other processes may be writing
+    the same file (`shared`).
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _scratch(path.with_name(f"{path.name}.{os.getpid()}") if shared else path)
+    try:
+        scratch.unlink(missing_ok=True)
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _scratch(path: Path) -> Path:
+    return path.with_name(f".{path.name}.tmp")
+
+
+def remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    _scratch(path).unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes | str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def link(source: Path, path: Path) -> None:
+    """Give `source` a second name, or copy it where the file system has no hard links."""
+    with replacing(path) as scratch:
+        try:
+            scratch.hardlink_to(source)
+        except OSError:
+            shutil.copyfile(source, scratch)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ABSYNTH_CACHE") or user_cache_path("absynth"))
+
+
+def cached(name: str, make: Callable[[], bytes]) -> Path:
+    """The cache's file of that name, made first if need be. The name must say all that it depends on."""
+    path = cache_folder() / name
+    if not path.exists():
+        with replacing(path, shared=True) as scratch:
+            scratch.write_bytes(make())
+    return path
+
+
+def size(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return None
+
+
+def unused(path: Path) -> Path:
+    """`path`, numbered if something is there already."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(candidate for candidate in itertools.chain([path], numbered) if not candidate.exists())

@@ -1,0 +1,38 @@
+"""A frame: the passes of one view, and its labels."""
+
+from dataclasses import dataclass
+
+from absynth_dsl.arrays import Array, Image
+from absynth_dsl.job import Record
+
+Box = tuple[int, int, int, int]
+"""x, y, width and height, in pixels from the image's top left corner."""
+
+
+class Label(Record):
+    """One instance, of which at least a pixel is visible."""
+
+    instance: int
+    part: str
+    box_visible: Box
+    box_amodal: Box  # with what is hidden; it may reach beyond the image
+    pixels_visible: int
+    pixels_amodal: int  # with what is hidden or up to an image's size beyond its edge
+    mask_rle: str  # COCO's compressed counts of the visible pixels
+
+    @property
+    def visible_fraction(self) -> float:
+        return self.pixels_visible / self.pixels_amodal
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The passes exactly as they are stored. Those that nothing asked for are None."""
+
+    rgb: Image
+    instance: Array  # (H, W) uint16: the labelled parts from 1, and 0 for all else
+    labels: tuple[Label, ...]
+    depth: Array | None = None  # (H, W) float32: z in mm, and 0 where there is no surface
+    normal: Array | None = None  # (H, W, 3) uint16: the camera-frame normal, with -1..1 as 0..65535
+    uv: Array | None = None  # (H, W, 3) uint16: u and v, with 0..1 as 0..65535, and 0
+    jpeg: bytes | None = None  # the file that `rgb` was decoded from, if the camera writes JPEG

@@ -1,0 +1,1 @@
+"""Meshes, generated shapes and coordinate conventions."""

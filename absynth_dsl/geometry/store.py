@@ -1,0 +1,34 @@
+"""The meshes that jobs refer to, by name."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from absynth_dsl.geometry import shapes
+from absynth_dsl.geometry.mesh import Mesh
+
+
+@dataclass(frozen=True)
+class MeshStore:
+    """A name is `box`, `plane`, `shape:<seed>` or `file:<digest>`; the last is kept in `folder`."""
+
+    folder: Path
+
+    def __getitem__(self, name: str) -> Mesh:
+        return _load(self.folder, name)
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name.removeprefix('file:')}.npz"
+
+
+@lru_cache(maxsize=1024)
+def _load(folder: Path, name: str) -> Mesh:
+    match name.split(":"):
+        case ["box"]:
+            return shapes.box()
+        case ["plane"]:
+            return shapes.plane()
+        case ["shape", seed]:
+            return shapes.shape(int(seed))
+        case _:
+            return Mesh.load(MeshStore(folder).path(name))

@@ -1,0 +1,105 @@
+"""A job: one scene as plain JSON, with every random draw made and the physics settled.
+
+The world has Z up and the floor, or a bin's inner floor, at z = 0. Cameras follow OpenCV: x right, y down, z forward,
+and the centre of the first pixel at (0, 0). Colours are linear RGB.
+"""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+Vector: TypeAlias = tuple[float, float, float]
+Rotation: TypeAlias = tuple[Vector, Vector, Vector]
+Pass: TypeAlias = Literal["rgb", "instance", "depth", "normal", "uv"]
+
+
+class Record(BaseModel):
+    """Frozen, typed data that passes between stages."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Pose(Record):
+    """A rigid motion: `rotation` (by rows), then `translation_mm`."""
+
+    rotation: Rotation = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+    translation_mm: Vector = (0, 0, 0)
+
+
+class Texture(Record):
+    """A picture that multiplies a material's colour, repeated every `size_mm`."""
+
+    image: str | int  # a file, or the seed of a generated picture
+    size_mm: float
+    offset: tuple[float, float]
+    strength: float  # 0 leaves the colour plain
+
+
+class Material(Record):
+    color: Vector | None  # None: the mesh's own colours
+    metallic: float
+    roughness: float
+    texture: Texture | None = None
+    hue_shift: float = 0  # in turns, for false colour
+
+
+class Body(Record):
+    mesh: str  # a name that `geometry.store.MeshStore` resolves
+    part: str | None  # None for what is not labelled
+    scale: Vector
+    world_from_body: Pose
+    material: Material
+
+
+class Light(Record):
+    type: Literal["sun", "point"]
+    position_mm: Vector  # a sun shines from here towards the origin
+    color: Vector  # the radiance that it gives a white surface at the origin, facing it
+    softness_deg: float  # its diameter as seen from the origin
+
+
+class Lighting(Record):
+    hdri: str  # a bundled name or a file
+    rotation_deg: float
+    intensity: float  # the mean radiance of the HDRI's upper half
+    lights: tuple[Light, ...]
+
+
+class Effects(Record):
+    """What the lens and the sensor do to a lit view."""
+
+    exposure_stops: float
+    white_balance: Vector
+    blur_px: float
+    noise: float
+    jpeg_quality: int | None
+    seed: int
+
+
+class Camera(Record):
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    camera_from_world: Pose
+    near_mm: float
+    effects: Effects
+
+
+class Job(Record):
+    """The labelled bodies come first, so a body's instance id is its place in `bodies`, counted from 1."""
+
+    split: str
+    index: int
+    engine: Literal["fast", "kubric"]
+    shading: Literal["false_color", "lit"]
+    samples: int
+    bodies: tuple[Body, ...]
+    lighting: Lighting
+    cameras: tuple[Camera, ...]
+
+    @property
+    def labelled(self) -> int:
+        return sum(body.part is not None for body in self.bodies)

@@ -1,0 +1,29 @@
+"""All that a plugin needs to import. A plugin is a class whose fields are its YAML options."""
+
+from absynth_dsl.arrays import Image, Lines, Rng
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.options import Share, Varying, option
+from absynth_dsl.plugin.kinds import Augmentation, Clusterer, Plugin, Sample, Style, StyleStack
+from absynth_dsl.plugin.training import Detections, Detector, Example, History, Trainer, Training
+
+__all__ = [
+    "AbsynthError",
+    "Augmentation",
+    "Clusterer",
+    "Detections",
+    "Detector",
+    "Example",
+    "History",
+    "Image",
+    "Lines",
+    "Plugin",
+    "Rng",
+    "Sample",
+    "Share",
+    "Style",
+    "StyleStack",
+    "Trainer",
+    "Training",
+    "Varying",
+    "option",
+]

@@ -1,0 +1,1 @@
+"""The scene language: YAML in, a typed and checked `Spec` out."""

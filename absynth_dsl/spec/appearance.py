@@ -1,0 +1,89 @@
+"""The sections that say how things look: materials, the background and the light."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from PIL import ImageColor
+from pydantic import AfterValidator
+
+from absynth_dsl import hdris
+from absynth_dsl.errors import suggestion
+from absynth_dsl.options import Angle, Domain, Section, Share, Varying, integers, names, option, reals
+
+
+def srgb(color: str | list[float]) -> tuple[float, ...]:
+    """A CSS colour, or three numbers, as three numbers from 0 to 1."""
+    return tuple(value / 255 for value in ImageColor.getrgb(color)[:3]) if isinstance(color, str) else tuple(color)
+
+
+def _colors(*words: str) -> AfterValidator:
+    def check(colors: Varying[Any]) -> Varying[Any]:
+        for color in colors.values:
+            try:
+                if color not in words:
+                    srgb(color)
+            except ValueError:
+                raise ValueError(f"unknown colour; {suggestion(color, [*words, *ImageColor.colormap])}") from None
+        return colors
+
+    return AfterValidator(check)
+
+
+def _known_hdris(choices: Varying[str]) -> Varying[str]:
+    for name in choices.values:
+        if name not in hdris.BUNDLED:
+            if not Path(name).is_absolute():
+                raise ValueError(f"'{name}' is no bundled HDRI and no file; {suggestion(name, hdris.BUNDLED)}")
+            hdris.load(name)
+    return choices
+
+
+_CHANNELS = {"items": {"type": "number", "minimum": 0, "maximum": 1}, "minItems": 3, "maxItems": 3}
+_COLOR = Domain({"type": ["string", "array"], **_CHANNELS})
+Color: TypeAlias = Annotated[Varying[Any], _COLOR, _colors("random")]
+Intensity: TypeAlias = Annotated[Varying[float], reals(0, 100)]
+
+
+class Appearance(Section):
+    """What an object looks like in lit shading."""
+
+    material: Annotated[Varying[str], names("random", "matte", "plastic", "glossy", "metal", "polished")] = option(
+        "random", "The finish, drawn for each instance."
+    )
+    color: Annotated[Varying[Any], _COLOR, _colors("random", "file")] = option(
+        "random", "A CSS colour, `[r, g, b]` from 0 to 1, `file` for the file's own colours, or `random`."
+    )
+
+
+class Background(Section):
+    """The floor, in lit shading."""
+
+    images: Path | None = option(None, "A folder of photographs to lay on the floor.", json_schema_extra={"photos": 1})
+    generated: Share | None = option(
+        None, "The share of floors with a generated picture. Left out: all, or a quarter if there are `images`."
+    )
+
+
+class Lights(Section):
+    """Lamps of one kind, which cast shadows."""
+
+    type: Literal["sun", "point"] = option("sun", "Parallel light, or a bulb near the scene.")
+    count: Annotated[Varying[int], integers(0, 8)] = option(1, "How many.")
+    color: Color = option("random", "A colour; `random` is a warm, cool or tinted white.")
+    intensity: Intensity = option({"log_uniform": [0.3, 3]}, "At the scene's centre, where 1 matches an HDRI of 1.")
+    azimuth: Angle = option({"uniform": [0, 360]}, "Degrees from +X towards +Y.")
+    elevation: Annotated[Varying[float], reals(0, 90)] = option({"uniform": [20, 90]}, "Degrees above the floor.")
+    softness: Annotated[Varying[float], reals(0, 90)] = option(
+        {"log_uniform": [2, 30]}, "The lamp's diameter in degrees, as seen from the scene."
+    )
+
+
+class Lighting(Section):
+    """The light of lit shading, drawn once a scene."""
+
+    hdri: Annotated[
+        Varying[str], Domain({"type": "string", "format": "name-or-path"}), AfterValidator(_known_hdris)
+    ] = option({"choice": list(hdris.BUNDLED)}, "One of Blender's panoramas by name, or an .exr or .hdr file.")
+    rotation: Angle = option({"uniform": [0, 360]}, "The HDRI's turn about Z.")
+    intensity: Intensity = option(1, "The HDRI's strength. Each is first brought to the same mean.")
+    lights: tuple[Lights, ...] = option([], "Lamps besides the HDRI.", max_length=8)

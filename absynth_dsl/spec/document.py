@@ -1,0 +1,132 @@
+"""YAML as a tree whose every value remembers where it was written."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import yaml
+
+from absynth_dsl.errors import Fault, SceneError
+
+Keys: TypeAlias = tuple[str | int, ...]
+MAX_BYTES = 1 << 20
+MAX_VALUES = 100_000  # with aliases expanded
+MAX_DEPTH = 32
+# YAML 1.2's scalars, where PyYAML has those of 1.1: `2.5e2` is a number, `010` is ten and `no` is a word.
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Origin:
+    source: str
+    line: int
+    folder: Path  # which relative paths start from
+
+    def fault(self, keys: Iterable[str | int], message: str) -> Fault:
+        key = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
+        return Fault(self.source, self.line, key.removeprefix("."), message)
+
+
+@dataclass(eq=False)
+class Node:
+    value: Any  # a dict or list of nodes, or a scalar
+    origin: Origin
+    text: str = ""  # a scalar as it was typed
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {key: node.plain() for key, node in self.value.items()}
+        return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
+
+    def find(self, keys: Iterable[str | int]) -> tuple["Node", Keys]:
+        """The deepest node on the way of `keys`, and the keys that led to it. Keys that it lacks are passed over."""
+        node, way = self, []
+        for key in keys:
+            children = dict(enumerate(node.value)) if isinstance(node.value, list) else node.value
+            if isinstance(children, dict) and key in children:
+                node = children[key]
+                way.append(key)
+        return node, tuple(way)
+
+
+def read(path: Path, faults: list[Fault]) -> Node:
+    origin = Origin(str(path), 0, path.absolute().parent)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SceneError([origin.fault((), f"cannot be read: {error.strerror}")]) from error
+    if len(content) > MAX_BYTES:
+        raise SceneError([origin.fault((), f"a scene file may hold at most {MAX_BYTES >> 20} MB")])
+    root = parse(content, replace(origin, line=1), faults)
+    if not isinstance(root.value, dict):
+        raise SceneError([root.origin.fault((), "a scene is a mapping of keys, such as `version: 1` and `objects:`")])
+    return root
+
+
+def parse(content: bytes | str, origin: Origin, faults: list[Fault]) -> Node:
+    """Faults that leave the rest readable are added to `faults`. An origin at line 0 has no lines."""
+    try:
+        root = yaml.compose(content, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        line = mark.line + 1 if mark and origin.line else 0
+        hint = "; indent with spaces, not tabs" if r"'\t'" in str(error.problem) else ""
+        message = f"not valid YAML: {', '.join(filter(None, [error.context, error.problem]))}{hint}"
+        raise SceneError([replace(origin, line=line).fault((), message)]) from error
+    except yaml.reader.ReaderError as error:
+        raise SceneError([origin.fault((), f"not UTF-8 text ({error.reason}); save it as UTF-8")]) from error
+    except RecursionError as error:
+        raise SceneError([origin.fault((), f"nested more than {MAX_DEPTH} deep")]) from error
+    return Node(None, origin) if root is None else _Builder(origin, faults).build(root, (), root)
+
+
+@dataclass
+class _Builder:
+    origin: Origin
+    faults: list[Fault]
+    values: int = 0
+
+    def build(self, node: yaml.Node, keys: Keys, place: yaml.Node) -> Node:
+        origin = replace(self.origin, line=place.start_mark.line + 1) if self.origin.line else self.origin
+        self.values += 1
+        if self.values > MAX_VALUES or len(keys) > MAX_DEPTH:
+            limits = f"more than {MAX_VALUES:,} values, or nested more than {MAX_DEPTH} deep, with aliases expanded"
+            raise SceneError([origin.fault(keys[:1], limits)])
+        if not node.tag.endswith((":str", ":seq", ":map")):
+            self.faults.append(origin.fault(keys, "YAML tags are not supported"))
+        if isinstance(node, yaml.SequenceNode):
+            return Node([self.build(item, (*keys, index), item) for index, item in enumerate(node.value)], origin)
+        if isinstance(node, yaml.MappingNode):
+            return Node(self._mapping(node, keys), origin)
+        quoted = isinstance(node, yaml.ScalarNode) and node.style
+        if not node.value and not quoted and keys[-1:] == ("color",):
+            self.faults.append(origin.fault(keys, "has no value; `#` starts a comment, so quote it: '#ff8800'"))
+        return Node(node.value if quoted else _scalar(node.value), origin, node.value)
+
+    def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        for key_node, value_node in node.value:
+            key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
+            child = self.build(value_node, (*keys, key), key_node)
+            if key in entries:
+                first = f", first on line {entries[key].origin.line}" if self.origin.line else ""
+                self.faults.append(child.origin.fault((*keys, key), f"this key is repeated{first}"))
+            entries[key] = child
+        if merged := entries.pop("<<", None):
+            for base in merged.value if isinstance(merged.value, list) else [merged]:
+                if isinstance(base.value, dict):
+                    entries = base.value | entries
+                else:
+                    self.faults.append(merged.origin.fault((*keys, "<<"), "expected the alias of a mapping"))
+        return entries
+
+
+def _scalar(text: str) -> Any:
+    if _NUMBER.fullmatch(text) and math.isfinite(number := float(digits := text.replace("_", ""))):
+        return int(digits) if digits.lstrip("+-").isdigit() else number
+    return _WORDS.get(text.lower(), text)

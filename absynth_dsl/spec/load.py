@@ -1,0 +1,109 @@
+"""From a scene file to a spec, or to all of its faults at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from absynth_dsl.errors import Fault, SceneError
+from absynth_dsl.spec.check import check
+from absynth_dsl.spec.document import Keys, Node
+from absynth_dsl.spec.merge import apply_setting, merge, read_extended
+from absynth_dsl.spec.objects import distinct_parts
+from absynth_dsl.spec.scene import Scene, Setup, Spec, Split
+from absynth_dsl.spec.schema import scene_schema
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
+    faults: list[Fault] = []
+    root = read_extended(path, faults)
+    for setting in settings:
+        root = apply_setting(root, setting, faults)
+    schema = scene_schema(only=set(_types(root)))
+    scene = _validate(Scene, root, schema, faults)
+
+    splits = {}
+    for name, split in _split_documents(root):
+        split_faults: list[Fault] = []
+        splits[name] = _validate(Split, split, _split_schema(schema), split_faults)
+        faults += [replace(fault, key=f"splits.{name}.{fault.key}") for fault in _own(split_faults, faults, name)]
+    if faults or scene is None:
+        raise SceneError(faults)
+
+    shared = {key: getattr(scene, key) for key in Setup.model_fields}
+    defaults = {name: Split.model_construct(**(dict(size) | shared)) for name, size in scene.splits.items()}
+    resolved = {name: splits.get(name) or split for name, split in defaults.items()}
+    spec = Spec(path.stem, scene, {name: split for name, split in resolved.items() if split.scenes})
+    try:
+        if not distinct_parts(spec.objects()):
+            raise ValueError("no split has any scenes")
+    except ValueError as error:
+        raise SceneError([root.find(["splits"])[0].origin.fault(["splits"], str(error))]) from None
+    return spec
+
+
+def _types(node: Node) -> Iterator[str]:
+    """Every `type` in the document: the only plugins that need be imported."""
+    if isinstance(node.value, dict) and "type" in node.value:
+        yield node.value["type"].text
+    if isinstance(node.value, dict | list):
+        for child in node.value.values() if isinstance(node.value, dict) else node.value:
+            yield from _types(child)
+
+
+def _split_documents(root: Node) -> Iterator[tuple[str, Node]]:
+    """Each split that the scene gives, merged over the sections that it may override."""
+    splits = root.value.get("splits")
+    shared = Node({key: node for key, node in root.value.items() if key in Setup.model_fields}, root.origin)
+    for name, split in splits.value.items() if splits and isinstance(splits.value, dict) else ():
+        if isinstance(split.value, dict):
+            known = {key: node for key, node in split.value.items() if key in Split.model_fields}
+            yield name, merge(shared, Node(known, split.origin))
+
+
+def _split_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    keys = schema["$defs"]["SplitEntry"]["properties"] | schema["properties"]
+    return {"$defs": schema["$defs"], "properties": keys, "required": ["objects"]}
+
+
+def _own(split_faults: list[Fault], known: list[Fault], name: str) -> list[Fault]:
+    """A fault in a shared section is reported once, not again for each split that inherits it."""
+    seen = {replace(fault, key=fault.key.removeprefix(f"splits.{name}.")) for fault in known}
+    return [fault for fault in split_faults if fault not in seen]
+
+
+def _validate(model: type[Model], root: Node, schema: dict[str, Any], faults: list[Fault]) -> Model | None:
+    """The schema finds faults of form; the typed model, given what is left, finds those of sense and of files."""
+    malformed = check(root, schema)
+    faults += [fault for _, fault in malformed]
+    places = [keys for keys, _ in malformed]
+    try:
+        return model.model_validate(_without(root.plain(), places))
+    except ValidationError as errors:
+        for error in errors.errors():
+            node, keys = root.find(error["loc"])
+            sound = error["type"] == "value_error" and not any(place[: len(keys)] == keys for place in places)
+            if sound or not places:
+                lines = error["msg"].removeprefix("Value error, ").splitlines()
+                faults += [node.origin.fault(keys, line) for line in lines]
+    return None
+
+
+def _without(value: Any, places: list[Keys]) -> Any:
+    """The document less each key that is at fault, or that leads to a malformed distribution, list or plugin."""
+    if not places or not isinstance(value, dict | list):
+        return value
+    pairs = value.items() if isinstance(value, dict) else enumerate(value)
+    kept = {}
+    for key, child in pairs:
+        below = [place[1:] for place in places if place[:1] == (key,)]
+        sections = key in ("objects", "camera", "layout", "lighting", "placement") or isinstance(key, int)
+        if not below or (sections and () not in below):
+            kept[key] = _without(child, below)
+        elif isinstance(value, list):
+            kept[key] = {}
+    return kept if isinstance(value, dict) else list(kept.values())

@@ -1,0 +1,94 @@
+"""The one rule by which `extends`, `--set` and a split's overrides change a document."""
+
+import re
+from pathlib import Path
+from typing import get_args
+
+from absynth_dsl.errors import Fault, SceneError
+from absynth_dsl.options import Kind
+from absynth_dsl.spec import document
+from absynth_dsl.spec.document import Node, Origin
+
+MAX_EXTENDS = 32
+
+
+def merge(old: Node | None, new: Node, *, keep_null: bool = False) -> Node:
+    """Mappings merge key by key. Anything else, a distribution or another `type` replaces; `null` removes."""
+    if isinstance(new.value, list):
+        return Node([merge(None, item) for item in new.value], new.origin)
+    if not isinstance(new.value, dict):
+        return new
+    entries = dict(old.value) if old and _combines(old, new) else {}
+    origin = old.origin if old and entries else new.origin
+    for key, child in new.value.items():
+        if key == "splits" and isinstance(child.value, dict):
+            entries[key] = _merge_splits(entries.get(key), child)
+        elif child.value is None and not keep_null:
+            entries.pop(key, None)
+        else:
+            entries[key] = merge(entries.get(key), child, keep_null=keep_null)
+    return Node(entries, origin)
+
+
+def _merge_splits(old: Node | None, new: Node) -> Node:
+    """A `null` in a split is kept until the split is merged over the scene, from which it removes that key."""
+    splits = merge(old, new, keep_null=True)
+    return Node({name: split for name, split in splits.value.items() if split.value is not None}, splits.origin)
+
+
+def _combines(old: Node, new: Node) -> bool:
+    if not isinstance(old.value, dict) or set(get_args(Kind)) & {*old.value, *new.value}:
+        return False
+    types = {node.value["type"].text for node in (old, new) if "type" in node.value}
+    return len(types) < 2
+
+
+def read_extended(path: Path, faults: list[Fault], children: tuple[Path, ...] = ()) -> Node:
+    """A scene file over the files that it extends."""
+    root = document.read(path, faults)
+    extends = root.value.pop("extends", None)
+    if extends is None or extends.value is None:
+        return merge(None, root)
+    base = path.parent / Path(extends.text).expanduser()
+    chain = (*children, path.resolve())
+    if not extends.text or not base.is_file():
+        problem = f"no such file: {base}" if extends.text else "expected the path of one scene file"
+    elif base.resolve() in chain:
+        problem = f"the files extend each other: {' -> '.join(file.name for file in (*chain, base))}"
+    elif len(chain) > MAX_EXTENDS:
+        problem = f"more than {MAX_EXTENDS} files extend each other"
+    else:
+        return merge(read_extended(base, faults, chain), root)
+    raise SceneError([*faults, extends.origin.fault(["extends"], problem)])
+
+
+def apply_setting(root: Node, setting: str, faults: list[Fault]) -> Node:
+    """`key.path=value`, where the value is YAML and a number in the path picks an item of a list."""
+    origin = Origin(f"--set {setting}", 0, Path.cwd())
+    path, equals, text = setting.partition("=")
+    keys = re.sub(r"\[(\d+)]", r".\1", path.strip()).split(".")
+    if not equals or not all(keys) or len(keys) > document.MAX_DEPTH:
+        faults.append(origin.fault((), "expected key.path=value"))
+    elif keys[0] == "extends":
+        faults.append(origin.fault((), "`extends` can only be given in a file"))
+    else:
+        try:
+            return merge(root, _override(root, keys, document.parse(text, origin, faults)))
+        except SceneError as error:
+            faults += error.faults
+    return root
+
+
+def _override(old: Node | None, keys: list[str], value: Node) -> Node:
+    if not keys:
+        return value
+    key, *rest = keys
+    if old is None or not isinstance(old.value, list):
+        child = old.value.get(key) if old and isinstance(old.value, dict) else None
+        return Node({key: _override(child, rest, value)}, value.origin)
+    if not key.isdecimal() or int(key) >= len(old.value):
+        message = f"expected the place of one of the list's {len(old.value)} items, from 0, in place of '{key}'"
+        raise SceneError([value.origin.fault((), message)])
+    items, place = list(old.value), int(key)
+    items[place] = merge(items[place], _override(items[place], rest, value))
+    return Node([item for item in items if item.value is not None], old.origin)

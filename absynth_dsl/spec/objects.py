@@ -1,0 +1,64 @@
+"""The parts of a scene, and the distractors among them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from absynth_dsl import cad
+from absynth_dsl.cad.formats import Unit
+from absynth_dsl.options import Length, Varying, integers, option, reals
+from absynth_dsl.spec.appearance import Appearance
+
+MAX_COUNT = 2000
+
+
+class Source(Appearance):
+    """CAD files, and how they appear."""
+
+    file: Path = Field(
+        description="A CAD file, a folder, or a pattern such as `parts/*.stl`.", json_schema_extra={"pattern_ok": True}
+    )
+    unit: Unit | None = option(None, "The unit of STL, OBJ, PLY and OFF files, which state none.")
+    up: Literal["x", "y", "z", "-x", "-y", "-z"] = option("z", "The file's axis that points up when upright.")
+    size: Length | None = option(None, "Shown with its longest side this long, in place of its true size.")
+    scale: Annotated[Varying[float], reals(0.001, 1000)] = option(1, "A factor on the size of each instance.")
+    _models: list[cad.Model] = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _read(self) -> Self:
+        self._models = cad.load_models(self.file, self.unit)
+        return self
+
+    @property
+    def models(self) -> list[cad.Model]:
+        return self._models
+
+
+class Objects(Source):
+    """Parts to detect. Each is named by its file's stem."""
+
+    class_name: str | None = option(None, "The class; left out, each part is its own.", alias="class", min_length=1)
+    weight: float = option(1, "How often each of these parts is drawn, against the others.", gt=0)
+
+
+class Distractors(Appearance):
+    """Unlabelled objects among the parts."""
+
+    count: Annotated[Varying[int], integers(0, MAX_COUNT)] = option(0, "How many in a scene.")
+    files: tuple[Source, ...] = option([], "CAD files to draw them from; left out, they are generated shapes.")
+    size: Annotated[Varying[float], reals(0.05, 20)] = option(
+        {"log_uniform": [0.5, 1.5]}, "A generated shape's length, as a multiple of that of a random part."
+    )
+
+
+def distinct_parts(entries: tuple[Objects, ...]) -> tuple[Objects, ...]:
+    seen: dict[str, tuple[cad.Model, Any]] = {}
+    for entry in entries:
+        for model in entry.models:
+            other, class_name = seen.setdefault(model.part, (model, entry.class_name))
+            if other.mesh_name != model.mesh_name:
+                raise ValueError(f"{other.source} and {model.source} would both be the part '{model.part}'; rename one")
+            if class_name != entry.class_name:
+                raise ValueError(f"the part '{model.part}' is listed twice, with different classes")
+    return entries

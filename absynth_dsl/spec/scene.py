@@ -1,0 +1,135 @@
+"""The scene file as a whole, and the spec that it resolves to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, field_validator
+
+from absynth_dsl import cad
+from absynth_dsl.job import Pass
+from absynth_dsl.options import Section, option
+from absynth_dsl.plugin import Augmentation, Clusterer, Style, Trainer
+from absynth_dsl.plugin.kinds import StyleStack
+from absynth_dsl.plugin.registry import AUGMENTATIONS, CLUSTERERS, STYLES, TRAINERS, Configured
+from absynth_dsl.spec.appearance import Background, Lighting
+from absynth_dsl.spec.camera import Camera
+from absynth_dsl.spec.layout import Layout
+from absynth_dsl.spec.objects import Distractors, Objects, distinct_parts
+from absynth_dsl.spec.variants import from_group
+
+DEFAULT_SPLITS = {"train": {"scenes": 100, "views": 10}, "val": {"scenes": 10, "views": 2}}
+
+
+class Render(Section):
+    """How jobs become frames."""
+
+    engine: Literal["fast", "kubric"] = option("fast", "Our rasteriser, or Kubric with Blender's Cycles.")
+    shading: Literal["false_color", "lit"] = option("lit", "Colour from the normals alone, or materials under light.")
+    passes: tuple[Pass, ...] = option(["rgb", "instance"], "What to store. `rgb` and `instance` always are.")
+    samples: int = option(8, "Cycles' samples a pixel, for lit shading on Kubric.", ge=1, le=4096)
+
+
+class Labels(Section):
+    """What the exports and training count as a label."""
+
+    boxes: Literal["visible", "amodal"] = option("visible", "Around what is seen, or with what is hidden as well.")
+    min_visibility: float = option(0.1, "An instance with a smaller visible fraction has no label.", ge=0, le=1)
+
+
+class Setup(Section):
+    """The sections that a split may override."""
+
+    seed: int = option(0, "The same seed gives the same dataset.", ge=0)
+    objects: Annotated[tuple[Objects, ...], AfterValidator(distinct_parts)] = Field(
+        min_length=1, description="The parts to detect."
+    )
+    distractors: Distractors = option({}, "Unlabelled objects.")
+    layout: Layout = option({}, "How the objects lie.")
+    camera: Camera = option({}, "The camera.")
+    lighting: Lighting = option({}, "The light.")
+    background: Background = option({}, "The floor.")
+    render: Render = option({}, "The engine and its passes.")
+
+
+class _Size(Section):
+    scenes: int = option(10, "How many layouts.", ge=0, le=1_000_000)
+    views: int = option(10, "How many views of each.", ge=1, le=10_000)
+
+
+class Split(_Size, Setup):
+    """A split with its overrides merged in."""
+
+    def models(self) -> list[cad.Model]:
+        return [model for entry in (*self.objects, *self.distractors.files) for model in entry.models]
+
+
+# An override is a fragment, so it is checked only once it is merged into a `Split`.
+_overrides: dict[str, Any] = {name: (Any, option(None, f"Overrides `{name}`.")) for name in Setup.model_fields}
+SplitEntry = create_model("SplitEntry", __base__=_Size, __doc__="A part of the dataset.", **_overrides)
+SplitName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,63}$")]
+
+
+class Scene(Setup):
+    """An AbSynth scene. Lengths are millimetres and angles degrees."""
+
+    version: Literal[1] = Field(description="The version of the language.")
+    extends: Path | None = option(None, "A scene file that this one changes.")
+    splits: dict[SplitName, SplitEntry] = option(  # type: ignore[valid-type]
+        DEFAULT_SPLITS, "By name. Training uses `train`, and scores the model on the others.", min_length=1
+    )
+    labels: Labels = option({}, "Boxes and the visibility threshold.")
+    style: Annotated[
+        tuple[Annotated[Configured[Style], from_group(STYLES)], ...],
+        Field(max_length=3),
+        BeforeValidator(lambda style: [style] if isinstance(style, dict) else style),
+    ] = option([], "A line style, or up to three as channels; left out, images stay in colour.")
+    augment: tuple[Annotated[Configured[Augmentation], from_group(AUGMENTATIONS)], ...] = option(
+        [], "Applied in order, to the train split only."
+    )
+    cluster: Annotated[Configured[Clusterer], from_group(CLUSTERERS)] | None = option(
+        None, "Merges parts that look alike into one class."
+    )
+    class_map: Path | None = option(None, "A `class_map.json` to follow, in place of `class` and `cluster`.")
+    export: tuple[Literal["yolo", "coco"], ...] = option(["yolo", "coco"], "The dataset's formats.")
+    train: Annotated[Configured[Trainer], from_group(TRAINERS)] | None = option(
+        None, "The trainer; left out, the run ends with the exports."
+    )
+
+    @field_validator("augment")
+    @classmethod
+    def _has_style(cls, augment: tuple[Configured[Augmentation], ...], info: ValidationInfo) -> Any:
+        for step in augment:
+            if step.plugin.needs_style and info.data.get("style") == ():
+                raise ValueError(f"{step.type} works on line drawings; add a `style`, or remove it")
+        return augment
+
+    @field_validator("train")
+    @classmethod
+    def _has_train_split(cls, train: Any, info: ValidationInfo) -> Any:
+        if train and "splits" in info.data and not getattr(info.data["splits"].get("train"), "scenes", 0):
+            raise ValueError("training needs a split named `train`, with at least one scene")
+        return train
+
+    @property
+    def style_stack(self) -> StyleStack:
+        return StyleStack(tuple(style.plugin for style in self.style))
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A scene after `extends` and `--set`, checked, with each split resolved."""
+
+    name: str
+    scene: Scene
+    splits: dict[str, Split]
+
+    def parts(self) -> dict[str, cad.Model]:
+        """The labelled parts of all splits, in the order of their entries."""
+        return {model.part: model for entry in self.objects() for model in entry.models}
+
+    def objects(self) -> tuple[Objects, ...]:
+        return tuple(entry for split in self.splits.values() for entry in split.objects)
+
+    def augment(self, split: str) -> tuple[Configured[Augmentation], ...]:
+        return self.scene.augment if split == "train" else ()
