@@ -1,0 +1,112 @@
+"""Materials and lights. They are drawn whatever the shading, so that any engine can render any job."""
+
+import colorsys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from absynth_dsl import job
+from absynth_dsl.arrays import Rng
+from absynth_dsl.compiler.items import Item
+from absynth_dsl.geometry import transforms
+from absynth_dsl.geometry.store import MeshStore
+from absynth_dsl.spec.appearance import Background, Lighting, srgb
+from absynth_dsl.textures import GENERATED
+
+# How often `random` draws each finish, whether it is metallic, and the range of its roughness.
+FINISHES = {
+    "matte": (0.2, 0, (0.6, 1.0)),
+    "plastic": (0.3, 0, (0.3, 0.6)),
+    "glossy": (0.2, 0, (0.08, 0.3)),
+    "metal": (0.18, 1, (0.3, 0.6)),
+    "polished": (0.12, 1, (0.05, 0.3)),
+}
+_CHANCES = np.cumsum([chance for chance, _, _ in FINISHES.values()])
+
+
+def draw_material(item: Item, rng: Rng, meshes: MeshStore) -> job.Material:
+    finish, color = item.appearance.material.draw(rng), item.appearance.color.draw(rng)
+    if finish == "random":  # a stated colour would not show on a mirror
+        finish = list(FINISHES)[_CHANCES.searchsorted(rng.random() * _CHANCES[-1 if color == "random" else 2])]
+    _, metallic, roughness = FINISHES[finish]
+    if color == "file" and not len(meshes[item.mesh].colors):
+        color = "random"
+    texture = None
+    if color == "random":
+        color = _random_metal(rng) if metallic else _random_paint(rng)
+        if rng.random() < (0.3 if item.part else 0.45):
+            length = item.size_mm(meshes).max()
+            texture = _texture(int(rng.integers(GENERATED)), length * rng.uniform(1.5, 8), rng.random() ** 1.5, rng)
+    return job.Material(
+        color=None if color == "file" else _linear(color),
+        metallic=metallic,
+        roughness=rng.uniform(*roughness),
+        texture=texture,
+        hue_shift=rng.random(),
+    )
+
+
+def draw_container(extent_mm: float, rng: Rng) -> job.Material:
+    texture = _texture(int(rng.integers(GENERATED)), extent_mm * rng.uniform(0.5, 3), rng.uniform(0, 0.3), rng)
+    color = _linear(_random_paint(rng))
+    return job.Material(
+        color=color, metallic=0, roughness=rng.uniform(0.3, 0.9), texture=texture, hue_shift=rng.random()
+    )
+
+
+def draw_floor(background: Background, photos: tuple[Path, ...], extent_mm: float, rng: Rng) -> job.Material:
+    generated = background.generated.draw(rng) if background.generated else 0.25
+    use_photo = photos and rng.random() >= generated
+    image = str(photos[rng.integers(len(photos))]) if use_photo else int(rng.integers(GENERATED))
+    texture = _texture(image, extent_mm * np.exp(rng.uniform(-1, 0.3)), 1, rng)
+    grey = rng.uniform(0.5, 0.95)
+    return job.Material(
+        color=(grey, grey, grey), metallic=0, roughness=rng.uniform(0.4, 1), texture=texture, hue_shift=rng.random()
+    )
+
+
+def draw_lighting(lighting: Lighting, extent_mm: float, rng: Rng) -> job.Lighting:
+    hdri, rotation, intensity = lighting.hdri.draw(rng), lighting.rotation.draw(rng), lighting.intensity.draw(rng)
+    lights = []
+    for lamps in lighting.lights:
+        for _ in range(lamps.count.draw(rng)):
+            towards = transforms.direction(lamps.azimuth.draw(rng), lamps.elevation.draw(rng))
+            color = lamps.color.draw(rng)
+            tint = _linear(_random_white(rng) if color == "random" else color)
+            light = job.Light(
+                type=lamps.type,
+                position_mm=(towards * extent_mm * rng.uniform(1, 2)).tolist(),
+                color=np.multiply(tint, lamps.intensity.draw(rng)).tolist(),
+                softness_deg=lamps.softness.draw(rng),
+            )
+            lights.append(light)
+    return job.Lighting(hdri=hdri, rotation_deg=rotation, intensity=intensity, lights=tuple(lights))
+
+
+def _texture(image: str | int, size_mm: float, strength: float, rng: Rng) -> job.Texture:
+    return job.Texture(image=image, size_mm=size_mm, offset=(rng.uniform(0, 2), rng.uniform(0, 2)), strength=strength)
+
+
+def _linear(color: Any) -> job.Vector:
+    return transforms.linear_from_srgb(np.array(srgb(color))).tolist()
+
+
+def _random_paint(rng: Rng) -> job.Vector:
+    kind = rng.random()
+    if kind < 0.15:
+        return colorsys.hsv_to_rgb(rng.random(), rng.uniform(0, 0.3), rng.uniform(0.05, 0.25))
+    if kind < 0.4:
+        return colorsys.hsv_to_rgb(rng.random(), rng.uniform(0, 0.15), rng.uniform(0.4, 0.97))
+    return colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.25, 0.95), rng.uniform(0.25, 0.95))
+
+
+def _random_metal(rng: Rng) -> job.Vector:
+    if rng.random() < 0.2:  # brass and copper
+        return colorsys.hsv_to_rgb(rng.uniform(0.04, 0.14), rng.uniform(0.2, 0.6), rng.uniform(0.6, 0.95))
+    return colorsys.hsv_to_rgb(rng.random(), rng.uniform(0, 0.08), rng.uniform(0.3, 0.95))
+
+
+def _random_white(rng: Rng) -> job.Vector:
+    hue = rng.choice([0.09, 0.6, rng.random()], p=[0.45, 0.3, 0.25])
+    return colorsys.hsv_to_rgb(hue, rng.uniform(0, 0.22), 1)

@@ -1,0 +1,62 @@
+"""One view's camera."""
+
+import math
+
+import numpy as np
+
+from absynth_dsl import job
+from absynth_dsl.arrays import Array, Rng
+from absynth_dsl.geometry import transforms
+from absynth_dsl.options import Varying
+from absynth_dsl.spec.camera import Camera, Effects
+
+
+def draw_camera(camera: Camera, corners: Array, in_bin: bool, rng: Rng) -> job.Camera:
+    """`corners` (N, 3) span the scene."""
+    width, height = camera.resolution
+    if camera.intrinsics:
+        fx, fy, cx, cy = (value for _, value in camera.intrinsics)
+    else:
+        fx = fy = width / 2 / math.tan(math.radians(camera.fov.draw(rng) if camera.fov else 45) / 2)
+        cx, cy = (width - 1) / 2, (height - 1) / 2
+
+    placement = camera.placement
+    elevation = _draw_elevation(placement.elevation, in_bin, rng)
+    rotation = transforms.looking_from(placement.azimuth.draw(rng), elevation, placement.roll.draw(rng))
+    low, high = corners.min(0), corners.max(0)
+    aim = (low + high) / 2 + (high - low) * [*rng.uniform(-0.5, 0.5, 2), 0] * placement.aim_jitter.draw(rng)
+    if placement.distance:
+        distance = placement.distance.draw(rng)
+    else:
+        x, y, z = rotation @ (corners - aim).T
+        half_width, half_height = max(1, min(cx, width - cx)), max(1, min(cy, height - cy))
+        distance = (np.maximum(abs(x) * fx / half_width, abs(y) * fy / half_height) - z).max() * rng.uniform(1, 1.1)
+    return job.Camera(
+        width=width,
+        height=height,
+        fx=fx,
+        fy=fy,
+        cx=cx,
+        cy=cy,
+        camera_from_world=transforms.pose(rotation, np.array([0, 0, distance]) - rotation @ aim),
+        near_mm=distance / 100,
+        effects=_draw_effects(camera.effects, rng),
+    )
+
+
+def _draw_elevation(elevation: Varying[float] | None, in_bin: bool, rng: Rng) -> float:
+    if elevation and elevation.kind != "uniform":
+        return elevation.draw(rng)
+    limits = elevation.values if elevation else (55 if in_bin else 25, 90)
+    return math.degrees(math.asin(rng.uniform(*np.sin(np.radians(limits)))))
+
+
+def _draw_effects(effects: Effects, rng: Rng) -> job.Effects:
+    return job.Effects(
+        exposure_stops=effects.exposure.draw(rng),
+        white_balance=np.exp(rng.normal(size=3) * effects.tint.draw(rng)).tolist(),
+        blur_px=effects.blur.draw(rng),
+        noise=effects.noise.draw(rng),
+        jpeg_quality=effects.jpeg.draw(rng) or None,
+        seed=int(rng.integers(2**31)),
+    )

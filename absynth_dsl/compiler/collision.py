@@ -1,0 +1,105 @@
+"""Convex pieces that stand in for a mesh in the simulation, cached by content."""
+
+import io
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from absynth_dsl import files
+from absynth_dsl.arrays import Array
+from absynth_dsl.geometry import shapes
+from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.geometry.store import MeshStore
+
+METHOD = 1  # raise it when the same mesh gives other pieces
+MAX_PIECES = 6
+MAX_CORNERS = 48
+
+
+@dataclass(frozen=True)
+class Solid:
+    pieces_file: Path  # an OBJ file with a convex object for each piece, around the centre of mass
+    centre_mm: Array  # of mass, in the mesh's frame
+
+
+@lru_cache(maxsize=2048)
+def solid(name: str, meshes: MeshStore) -> Solid:
+    path = files.cached(f"convex/{files.digest(METHOD, name)}.obj", lambda: _obj(_pieces(name, meshes)))
+    with path.open() as file:
+        return Solid(path, np.array(file.readline().split()[1:], float))
+
+
+@lru_cache(maxsize=2048)
+def outline(name: str, meshes: MeshStore) -> Array:
+    """(N, 3): a few hundred outermost vertices, whose hull is within a fraction of a percent of the mesh's."""
+    vertices = meshes[name].vertices.astype(float)
+    return vertices[np.unique(_farthest(vertices, 600))]
+
+
+def _farthest(points: Array, directions: int) -> Array:
+    """The index of the farthest point in each of some directions, spread evenly once the points are made round."""
+    centred = points - points.mean(0)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    round_points = (centred @ axes / np.sqrt(variances.clip(variances.max() * 1e-6))).T
+    return np.concatenate([(chunk @ round_points).argmax(1) for chunk in np.array_split(_spread(directions), 20)])
+
+
+@cache
+def _spread(count: int) -> Array:
+    z, turn = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - 5**0.5)
+    return np.column_stack([np.sqrt(1 - z**2) * np.cos(turn), np.sqrt(1 - z**2) * np.sin(turn), z])
+
+
+def _pieces(name: str, meshes: MeshStore) -> list[Array]:
+    if name.startswith("shape:"):
+        return [rings.reshape(-1, 3) for rings in shapes.shape_pieces(int(name.removeprefix("shape:")))]
+    return _decompose(meshes[name])
+
+
+def _decompose(mesh: Mesh) -> list[Array]:
+    """V-HACD's hulls are a voxel too large, which makes parts hover. They only say which true points go together."""
+    import trimesh
+    import vhacdx
+    from scipy.spatial import ConvexHull
+
+    surface = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+    hulls = vhacdx.compute_vhacd(
+        surface.vertices,
+        np.insert(mesh.faces, 0, 3, axis=1).ravel().astype(np.uint32),
+        maxConvexHulls=MAX_PIECES,
+        resolution=30_000,
+        minimumVolumePercentErrorAllowed=4,
+        maxRecursionDepth=5,
+        asyncACD=False,
+    )
+    vertices = surface.vertices[:: len(surface.vertices) // 20_000 + 1]
+    points = np.concatenate([vertices, trimesh.sample.sample_surface(surface, 5000, seed=0)[0]])
+    planes = [ConvexHull(corners, qhull_options="QJ").equations for corners, _ in hulls if len(corners) > 3]
+    if not planes:
+        return [points]
+    outside = np.array([(points @ plane[:, :3].T + plane[:, 3]).max(1) for plane in planes])
+    return [points[member] for member in outside <= outside.min(0).clip(0) if member.sum() > 3]
+
+
+def _obj(pieces: list[Array]) -> bytes:
+    from scipy.spatial import ConvexHull
+
+    corners = []
+    for points in pieces:
+        # The corners that are farthest in the most directions are the ones that a part rests on.
+        indices, votes = np.unique(_farthest(points, 2000), return_counts=True)
+        corners.append(points[indices[np.argsort(-votes, kind="stable")[:MAX_CORNERS]]])
+    corners = [points if len(points) > 3 else points.repeat(4, axis=0) for points in corners]
+    volumes = [ConvexHull(points, qhull_options="QJ").volume + 1e-12 for points in corners]
+    centre = np.average([(points.min(0) + points.max(0)) / 2 for points in corners], axis=0, weights=volumes)
+    text, first = io.StringIO(), 1
+    print("#", *centre, file=text)
+    for number, points in enumerate(corners):
+        print(f"o piece{number}", file=text)
+        np.savetxt(text, points - centre, "v %.7g %.7g %.7g")
+        # PyBullet takes every corner of every face, repeated or not, so each point is named just once.
+        np.savetxt(text, first + np.arange(-len(points) % 3 + len(points)).reshape(-1, 3) % len(points), "f %d %d %d")
+        first += len(points)
+    return text.getvalue().encode()

@@ -1,0 +1,111 @@
+"""Rigid bodies falling in PyBullet until they are at rest."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pybullet
+
+from absynth_dsl.arrays import Array
+from absynth_dsl.compiler.collision import Solid
+
+STEP_SECONDS = 1 / 60
+STEPS_BETWEEN_CHECKS = 12
+MAX_CHECKS = 80
+STILL = 0.006  # the most that a body at rest moves between checks, in units
+
+
+@dataclass(frozen=True)
+class Falling:
+    solid: Solid
+    scale: Array
+    size_mm: Array
+    centre_mm: Array  # where its centre of mass starts
+    xyzw: Array
+
+
+@cache
+def _connect() -> None:
+    pybullet.connect(pybullet.DIRECT)
+
+
+def settle(bodies: list[Falling], bin_size_mm: Array | None, wall_mm: float) -> tuple[Array, Array]:
+    """The centres of mass (N, 3) and XYZW orientations (N, 4) at rest, on the floor or in a bin at the origin.
+
+    Bullet's tolerances suit bodies about 1 unit long, so the scene is simulated at that scale, whatever its own.
+    """
+    unit_mm = float(np.median([body.size_mm.max() for body in bodies]))
+    _connect()
+    pybullet.resetSimulation()
+    pybullet.setGravity(0, 0, -10)
+    pybullet.setPhysicsEngineParameter(
+        fixedTimeStep=STEP_SECONDS, numSolverIterations=20, deterministicOverlappingPairs=1
+    )
+    _static(pybullet.createCollisionShape(pybullet.GEOM_PLANE), np.zeros(3))
+    handles = [_dynamic(body, unit_mm) for body in bodies]
+    if bin_size_mm is None:
+        state = _run(handles)
+    else:
+        # Thick, tall walls guide the fall: nothing tunnels through them or bounces out.
+        size = bin_size_mm / unit_mm
+        top = max(body.centre_mm[2] + body.size_mm.max() for body in bodies) / unit_mm
+        guides = _walls(size, max(top, size[2]), thickness=10)
+        state = _run(handles)
+        reach = np.array([np.linalg.norm(body.size_mm) / 2 for body in bodies]) / unit_mm
+        if (state[:, 2] + reach > size[2]).any() and _lean_on(guides, above=size[2]):
+            for guide in guides:
+                pybullet.removeBody(guide)
+            _walls(size, size[2], wall_mm / unit_mm)
+            state = _run(handles)
+    return state[:, :3] * unit_mm, state[:, 3:]
+
+
+def _static(shape: int, position: Array) -> int:
+    handle = pybullet.createMultiBody(0, shape, basePosition=position, useMaximalCoordinates=True)
+    pybullet.changeDynamics(handle, -1, lateralFriction=0.8)
+    return handle
+
+
+def _walls(size: Array, height: float, thickness: float) -> list[int]:
+    handles = []
+    for axis in (0, 1):
+        half = np.array([size[0] / 2 + thickness, size[1] / 2 + thickness, height])
+        half[axis] = thickness / 2
+        shape = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=half)
+        handles += [_static(shape, np.eye(3)[axis] * side * (size[axis] + thickness) / 2) for side in (-1, 1)]
+    return handles
+
+
+def _lean_on(walls: list[int], above: float) -> bool:
+    return any(point[5][2] > above for wall in walls for point in pybullet.getContactPoints(wall))
+
+
+def _dynamic(body: Falling, unit_mm: float) -> int:
+    shape = pybullet.createCollisionShape(
+        pybullet.GEOM_MESH, fileName=str(body.solid.pieces_file), meshScale=body.scale / unit_mm
+    )
+    handle = pybullet.createMultiBody(
+        body.size_mm.max() / unit_mm,  # true masses differ so much that the solver would push light parts aside
+        shape,
+        basePosition=body.centre_mm / unit_mm,
+        baseOrientation=body.xyzw,
+        useMaximalCoordinates=True,
+    )
+    pybullet.changeDynamics(handle, -1, lateralFriction=0.7, linearDamping=0.6, angularDamping=0.6)
+    return handle
+
+
+def _run(handles: list[int]) -> Array:
+    before = _state(handles)
+    for _ in range(MAX_CHECKS):
+        for _ in range(STEPS_BETWEEN_CHECKS):
+            pybullet.stepSimulation()
+        state = _state(handles)
+        if np.abs(state - before).max() < STILL:
+            break
+        before = state
+    return state
+
+
+def _state(handles: list[int]) -> Array:
+    return np.array([sum(pybullet.getBasePositionAndOrientation(handle), ()) for handle in handles])

@@ -1,0 +1,84 @@
+"""The `rest` layout: stable poses, packed side by side."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from absynth_dsl.arrays import Array, Rng
+from absynth_dsl.compiler.collision import outline
+from absynth_dsl.compiler.items import Arrangement, Item
+from absynth_dsl.geometry import transforms
+from absynth_dsl.geometry.store import MeshStore
+from absynth_dsl.spec.layout import Rest
+
+_AROUND = np.array([transforms.direction(angle, 0)[:2] for angle in range(0, 180, 15)]).T
+
+
+def rest(layout: Rest, items: list[Item], rng: Rng, meshes: MeshStore) -> Arrangement:
+    upright, density = layout.upright.draw(rng), layout.density.draw(rng)
+    rotations = [_draw_rotation(item, rng.random() < upright, rng, meshes) for item in items]
+    # A footprint is its span along each of twelve directions; two are apart if their spans are, along any.
+    along = [outline(i.mesh, meshes) * i.scale @ r[:2].T @ _AROUND for i, r in zip(items, rotations, strict=True)]
+    spans = np.array([[points.min(0), points.max(0)] for points in along]).reshape(-1, 2, _AROUND.shape[1])
+    widths = spans[:, 1] - spans[:, 0]
+    side = np.sqrt(0.85 * (widths.min(1) * widths.max(1)).sum() / density)
+
+    spots = np.zeros((len(items), 2))
+    taken = spans[:0]
+    for place in rng.permutation(len(items)):
+        while True:
+            tries = rng.uniform(-0.5, 0.5, (40, 2)) * side
+            moved = spans[place] + (tries @ _AROUND)[:, None]
+            apart = (moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])
+            if (free := apart.any(2).all(1)).any():
+                break
+            side *= 1.03
+        spots[place] = tries[free.argmax()]
+        taken = np.concatenate([taken, moved[free.argmax()][None]])
+
+    placed = []
+    for item, rotation, spot in zip(items, rotations, spots, strict=True):
+        height = -(meshes[item.mesh].vertices @ (rotation[2] * item.scale).astype(np.float32)).min()
+        placed.append((item, transforms.pose(rotation, np.append(spot, height))))
+    return Arrangement(placed)
+
+
+def _draw_rotation(item: Item, upright: bool, rng: Rng, meshes: MeshStore) -> Array:
+    if upright:
+        up = np.eye(3)["xyz".index(item.up[-1])] * (-1 if item.up[0] == "-" else 1)
+    else:
+        ups, chances = stable_poses(item.mesh, meshes)
+        up = ups[rng.choice(len(ups), p=chances)]
+    return transforms.about_z(rng.uniform(0, 360)) @ transforms.turning_up(up)
+
+
+@lru_cache(maxsize=2048)
+def stable_poses(name: str, meshes: MeshStore) -> tuple[Array, Array]:
+    """The mesh's directions (N, 3) that can point up when it lies still, and a chance (N,) for each.
+
+    A face of the hull is stable if the centre of mass is over it. A dropped part lands on a face about as often as
+    its solid angle says; the chances are flatter than that, because people also put parts down on their small faces.
+    """
+    from scipy.spatial import ConvexHull
+
+    mesh, points = meshes[name], outline(name, meshes)
+    triangles = mesh.vertices[mesh.faces].astype(float)
+    if mesh.closed:
+        centre = np.average(triangles.sum(1) / 4, axis=0, weights=np.linalg.det(triangles))
+    else:
+        areas = np.linalg.norm(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]), axis=1)
+        centre = np.average(triangles.mean(1), axis=0, weights=areas)
+    hull = ConvexHull(np.vstack([points, centre]) - centre, qhull_options="QJ")
+    normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
+    sides = np.einsum("fcx,fx->fc", np.cross(corners, np.roll(corners, -1, axis=1)), normals)
+    slack = 1e-3 * np.abs(sides).max(1, keepdims=True)
+    stable = (sides >= -slack).all(1) | (sides <= slack).all(1)
+
+    units = corners / np.linalg.norm(corners, axis=2, keepdims=True).clip(1e-12)
+    solid_angles = 2 * np.arctan2(np.abs(np.linalg.det(units)), 1 + (units * np.roll(units, 1, axis=1)).sum((1, 2)))
+    # Each face's share goes to the stable face that is most nearly parallel.
+    ups = -normals[stable]
+    shares = np.bincount((normals @ -ups.T).round(6).argmax(1), solid_angles, len(ups)) + 1e-12
+    # Flattening is by neighbourhood, or the many facets of a round side would crowd out a flat end.
+    chances = shares / np.sqrt((ups @ ups.T > 0.8) @ shares)
+    return ups, chances / chances.sum()

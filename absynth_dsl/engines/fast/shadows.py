@@ -1,0 +1,119 @@
+"""Cast shadows from shadow maps, and contact shadows from the depth pass. Both are found at half resolution."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from absynth_dsl.arrays import Array, kernel
+from absynth_dsl.engines.raster import Canvas
+from absynth_dsl.engines.surfaces import Surfaces
+from absynth_dsl.geometry import transforms
+from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.job import Camera
+
+MAP_SIDE = 640
+TAPS = 8
+_turns = (np.arange(TAPS) * 2.4 + np.arange(9)[:, None] * 2 * np.pi * 4 / 9)[..., None] - np.array([0, np.pi / 2])
+_radii = (np.arange(TAPS) + (np.arange(9)[:, None] + 0.5) / 9)[..., None] / TAPS
+# A spiral of taps for each pixel of a 3x3 tile, so that a 3x3 blur gathers 72 different ones.
+_DISC = (np.cos(_turns) * _radii**0.5).astype(np.float32)
+_CLOSE_DISC = (np.cos(_turns) * _radii**1.7).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class ShadowMap:
+    light_from_world: Array
+    focal_px: float
+    inverse_depth: Array
+    spread: float  # the penumbra's radius over the distance from what casts it
+
+
+def shadow_map(
+    position_mm: Array, softness_deg: float, casters: list[tuple[Mesh, Array]], radius_mm: float, like: Camera
+) -> ShadowMap:
+    """`radius_mm` about the origin holds all the casters."""
+    distance = float(np.linalg.norm(position_mm))
+    pose = transforms.pose(transforms.turning_up(-position_mm / distance), np.array([0, 0, distance]))
+    focal, middle = MAP_SIDE / 2 / math.tan(math.asin(min(0.9, radius_mm / distance))), MAP_SIDE / 2 - 0.5
+    lens = {"width": MAP_SIDE, "height": MAP_SIDE, "fx": focal, "fy": focal, "cx": middle, "cy": middle}
+    canvas = Canvas(like.model_copy(update=lens | {"camera_from_world": pose, "near_mm": distance / 100}))
+    for mesh, world_from_mesh in casters:
+        canvas.draw(mesh, world_from_mesh)
+    spread = math.tan(math.radians(min(softness_deg, 70)) / 2)
+    return ShadowMap(transforms.matrix(pose), focal, canvas.inverse_depth, spread)
+
+
+def openness(camera: Camera, surfaces: Surfaces, maps: list[ShadowMap], reach_mm: float) -> Array:
+    """(1 + lamps, H, W): how much of the sky, within `reach_mm`, and of each lamp a pixel sees."""
+    ray_x, ray_y = transforms.rays(camera)
+    depth = np.ascontiguousarray(surfaces.depth[::2, ::2])
+    points = np.stack([ray_x[::2] * depth, ray_y[::2, None] * depth, depth])
+    normal = np.ascontiguousarray(surfaces.normal[:, ::2, ::2])
+    world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world))
+    planes = [_sky(points, normal, np.float32(reach_mm), np.float32(camera.fx / 2))]
+    for lamp in maps:
+        motion, size = lamp.light_from_world @ world_from_camera, (lamp.focal_px, lamp.spread, reach_mm)
+        planes.append(_lamp(points, normal, motion, lamp.inverse_depth, size))
+    return np.stack([cv2.resize(cv2.blur(plane, (3, 3)), (camera.width, camera.height)) for plane in planes])
+
+
+@kernel
+def _sky(points: Array, normal: Array, reach: float, focal: float) -> Array:
+    _, height, width = points.shape
+    result = np.ones((height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            z = points[2, y, x]
+            if z == 0:
+                continue
+            radius, tile, hidden = reach * focal / z, y % 3 * 3 + x % 3, np.float32(0)
+            for tap in range(TAPS):
+                i = np.uint32(min(max(np.int32(x + 0.5 + _CLOSE_DISC[tile, tap, 0] * radius), 0), width - 1))
+                j = np.uint32(min(max(np.int32(y + 0.5 + _CLOSE_DISC[tile, tap, 1] * radius), 0), height - 1))
+                dx, dy, dz = points[0, j, i] - points[0, y, x], points[1, j, i] - points[1, y, x], points[2, j, i] - z
+                squared = dx * dx + dy * dy + dz * dz + np.float32(1e-6) * reach * reach
+                rise = (dx * normal[0, y, x] + dy * normal[1, y, x] + dz * normal[2, y, x]) / math.sqrt(squared)
+                hidden += max(rise - np.float32(0.1), np.float32(0)) / (np.float32(1) + squared / (reach * reach))
+            result[y, x] = max(1 - 2.2 * hidden / TAPS, 0.0)
+    return result
+
+
+@kernel
+def _lamp(points: Array, normal: Array, m: Array, inverse_depth: Array, size: tuple[float, float, float]) -> Array:
+    """Shadows that are sharp where they start and soften with distance."""
+    focal, spread, reach = size
+    _, height, width = points.shape
+    result = np.ones((height, width), np.float32)
+    last = MAP_SIDE - 1
+    for y in range(height):
+        for x in range(width):
+            a, b, c = points[0, y, x], points[1, y, x], points[2, y, x]
+            z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
+            if c == 0 or z <= 0:
+                continue
+            texel = z / focal
+            # Stepping off the surface keeps it from shading itself.
+            a, b, c = a + 2 * texel * normal[0, y, x], b + 2 * texel * normal[1, y, x], c + 2 * texel * normal[2, y, x]
+            u = (m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]) / texel + MAP_SIDE / 2
+            v = (m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]) / texel + MAP_SIDE / 2
+            if not (0 < u < last and 0 < v < last):
+                continue
+            z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
+            facing = abs(m[2, 0] * normal[0, y, x] + m[2, 1] * normal[1, y, x] + m[2, 2] * normal[2, y, x])
+            slope = min(math.sqrt(max(1 - facing * facing, 0.0)) / (facing + 1e-6), 4.0) + 0.2
+            tile, radius, blocked = y % 3 * 3 + x % 3, spread * reach / texel, 0
+            for _ in range(2):  # first find how far off the casters are, then sample a penumbra that wide
+                blocked, gap = 0, 0.0
+                for tap in range(TAPS):
+                    i = np.uint32(min(max(np.int32(u + _DISC[tile, tap, 0] * radius), 0), last))
+                    j = np.uint32(min(max(np.int32(v + _DISC[tile, tap, 1] * radius), 0), last))
+                    nearness = inverse_depth[j, i]
+                    if nearness * (z - texel * (1 + slope * radius * math.sqrt((tap + 1) / TAPS))) > 1:
+                        blocked, gap = blocked + 1, gap + z - 1 / nearness
+                if blocked == 0:
+                    break
+                radius = spread * gap / blocked / texel
+            result[y, x] = 1 - blocked / TAPS
+    return result

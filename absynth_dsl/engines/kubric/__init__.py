@@ -1,0 +1,30 @@
+"""The photoreal engine: a `kubric.Scene`, rendered by Kubric's Blender view with Cycles."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from absynth_dsl.arrays import Array
+from absynth_dsl.engines.kubric.scene import build_scene, place_camera
+from absynth_dsl.engines.raster import Canvas
+from absynth_dsl.engines.surfaces import Surfaces
+from absynth_dsl.geometry import transforms
+from absynth_dsl.geometry.store import MeshStore
+from absynth_dsl.job import Job
+
+
+def render(job: Job, meshes: MeshStore) -> Iterator[tuple[Surfaces, Array | None]]:
+    view, objects = build_scene(job, meshes)
+    for camera in job.cameras:
+        place_camera(view, camera)
+        layers = view.render_layers(objects)
+        seen = layers.body > 0
+        normal = np.einsum("ij,hwj->ihw", camera.camera_from_world.rotation, layers.normal) * seen
+        depth = np.where(seen, layers.depth / transforms.METRES_PER_MM, 0)
+        # What is hidden is in no picture, so that much comes from the rasteriser.
+        canvas = Canvas(camera)
+        for body in job.bodies[: job.labelled]:
+            canvas.draw(meshes[body.mesh], transforms.world_from_mesh(body), silhouette=True)
+        normal = np.ascontiguousarray(normal, np.float32)
+        surfaces = Surfaces(layers.body, depth.astype(np.float32), normal, canvas.silhouettes)
+        yield surfaces, layers.radiance if job.shading == "lit" else None

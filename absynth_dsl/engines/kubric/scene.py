@@ -1,0 +1,114 @@
+"""A job as a Kubric scene."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from absynth_dsl import hdris, textures
+from absynth_dsl.arrays import Array
+from absynth_dsl.engines.kubric.imports import bpy, kubric
+from absynth_dsl.engines.kubric.view import MendedBlender, MeshObject, shared_view
+from absynth_dsl.geometry import transforms
+from absynth_dsl.geometry.store import MeshStore
+from absynth_dsl.geometry.transforms import METRES_PER_MM
+from absynth_dsl.job import Body, Camera, Job, Light, Lighting
+
+
+def build_scene(job: Job, meshes: MeshStore) -> tuple[MendedBlender, list[MeshObject]]:
+    view, lit = shared_view(), job.shading == "lit"
+    view.clear()
+    view.samples_per_pixel, view.use_denoising = (job.samples, True) if lit else (1, False)
+    objects = add_bodies(view, job, meshes)
+    if lit:
+        for body, added in zip(job.bodies, objects, strict=True):
+            _add_pattern(added.material.linked_objects[view].node_tree, body)
+        _add_lighting(view, job.lighting)
+    return view, objects
+
+
+def add_bodies(view: MendedBlender, job: Job, meshes: MeshStore) -> list[MeshObject]:
+    objects = []
+    for body in job.bodies:
+        look = body.material
+        color = kubric.Color(*(look.color or (1, 1, 1)))
+        material = kubric.PrincipledBSDFMaterial(color=color, metallic=look.metallic, roughness=look.roughness)
+        added = MeshObject(scale=body.scale, material=material, **_placed(transforms.matrix(body.world_from_body)))
+        added.mesh = meshes[body.mesh]
+        view.scene.add(added)
+        objects.append(added)
+    return objects
+
+
+def place_camera(view: MendedBlender, camera: Camera) -> None:
+    lens = view.scene.camera
+    lens.focal_length, lens.shift_x, lens.shift_y, aspect = transforms.blender_lens(camera, lens.sensor_width)
+    lens.min_render_distance = camera.near_mm * METRES_PER_MM
+    world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)) @ transforms.BLENDER_FROM_OPENCV
+    lens.position, lens.quaternion = _placed(world_from_camera).values()
+    view.scene.resolution = (camera.width, camera.height)
+    settings = view.blender_scene.render
+    settings.pixel_aspect_x, settings.pixel_aspect_y = max(1, 1 / aspect), max(1, aspect)
+
+
+def _placed(world_from_object: Array) -> dict[str, Any]:
+    position = world_from_object[:3, 3] * METRES_PER_MM
+    return {"position": tuple(position), "quaternion": tuple(transforms.to_wxyz(world_from_object[:3, :3]))}
+
+
+def _add_pattern(tree: Any, body: Body) -> None:
+    """The mesh's own colours and the texture, for which Kubric's materials have no field."""
+    base, texture = tree.nodes["Principled BSDF"].inputs["Base Color"], body.material.texture
+    if body.material.color is None:
+        tree.links.new(tree.nodes.new("ShaderNodeVertexColor").outputs["Color"], base)
+    elif texture:
+        mapping = tree.nodes.new("ShaderNodeMapping")
+        mapping.inputs["Scale"].default_value = np.divide(body.scale, texture.size_mm * METRES_PER_MM)
+        mapping.inputs["Location"].default_value = (*texture.offset, 0)
+        picture = tree.nodes.new("ShaderNodeTexImage")
+        picture.image, picture.extension = _blender_image(texture.image), "MIRROR"
+        picture.projection = "FLAT" if body.mesh == "plane" else "BOX"
+        mix = tree.nodes.new("ShaderNodeMixRGB")
+        mix.blend_type = "MULTIPLY"
+        mix.inputs[0].default_value, mix.inputs[1].default_value = texture.strength, (*body.material.color, 1)
+        tree.links.new(tree.nodes.new("ShaderNodeTexCoord").outputs["Object"], mapping.inputs["Vector"])
+        tree.links.new(mapping.outputs[0], picture.inputs["Vector"])
+        tree.links.new(picture.outputs["Color"], mix.inputs[2])
+        tree.links.new(mix.outputs[0], base)
+
+
+def _blender_image(image: str | int) -> Any:
+    result = bpy.data.images.new("texture", textures.SIDE, textures.SIDE)
+    # Blender's rows run upwards, along +Y.
+    result.pixels.foreach_set(np.insert(textures.texture(image)[::-1] / np.float32(255), 3, 1, axis=2).ravel())
+    return result
+
+
+def _add_lighting(view: MendedBlender, lighting: Lighting) -> None:
+    file, turn = str(hdris.path(lighting.hdri)), (0, 0, -math.radians(lighting.rotation_deg))
+    strength = lighting.intensity * hdris.load(lighting.hdri)[1]
+    view._set_ambient_light_hdri(file, turn, strength)
+    view._set_background_hdri(file, turn)
+    view.bg_node.inputs["Strength"].default_value = strength
+    for light in lighting.lights:
+        _add_light(view, light)
+
+
+def _add_light(view: MendedBlender, light: Light) -> None:
+    position = np.multiply(light.position_mm, METRES_PER_MM)
+    distance, brightest = float(np.linalg.norm(position)), max(*light.color, 1e-9)
+    # A white surface under an irradiance of pi has a radiance of 1; Cycles spreads a bulb's watts over 4 pi d^2.
+    sun = light.type == "sun"
+    intensity = brightest * math.pi * (1 if sun else 4 * math.pi * distance**2)
+    lamp = (kubric.DirectionalLight if sun else kubric.PointLight)(
+        position=tuple(position),
+        quaternion=tuple(transforms.to_wxyz(transforms.turning_up(position / distance).T)),
+        color=tuple(np.divide(light.color, brightest)),
+        intensity=intensity,
+    )
+    view.scene.add(lamp)
+    data, angle = lamp.linked_objects[view].data, math.radians(light.softness_deg)
+    if sun:
+        data.angle = angle
+    else:
+        data.shadow_soft_size = distance * math.sin(angle / 2)

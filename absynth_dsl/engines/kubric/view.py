@@ -1,0 +1,117 @@
+"""Kubric's Blender view, mended for Blender 4.5.
+
+As released, it calls importers that are gone, sets Principled BSDF inputs that were renamed, and reads cryptomatte
+channels whose names changed case.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import OpenEXR
+
+from absynth_dsl.arrays import Array
+from absynth_dsl.engines.kubric.imports import Blender, blender, blender_utils, bpy, kubric
+from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.geometry.transforms import METRES_PER_MM
+
+
+class MeshObject(kubric.PhysicalObject):
+    mesh: Mesh
+
+
+@dataclass(frozen=True)
+class Layers:
+    radiance: Array
+    body: Array
+    depth: Array  # metres
+    normal: Array  # (H, W, 3) in the world's frame
+
+
+class MendedBlender(Blender):
+    def __init__(self, scene: Any, **options: Any) -> None:
+        self._meshes: dict[Mesh, Any] = {}
+        super().__init__(scene, **options)
+
+    def add_asset(self, asset: Any) -> Any:
+        if isinstance(asset, MeshObject):
+            return self._add_mesh(asset)
+        if isinstance(asset, kubric.PrincipledBSDFMaterial):
+            return self._add_material(asset)
+        return super().add_asset(asset)
+
+    @blender_utils.prepare_blender_object  # type: ignore[untyped-decorator]
+    def _add_mesh(self, asset: MeshObject) -> Any:
+        if asset.mesh not in self._meshes:
+            self._meshes[asset.mesh] = _blender_mesh(asset.mesh)
+        added = bpy.data.objects.new(asset.uid, self._meshes[asset.mesh])
+        added.material_slots[0].link = "OBJECT"  # copies share their mesh but not their material
+        blender.register_object3d_setters(asset, added)
+        asset.observe(blender.AttributeSetter(added, "scale"), "scale")
+        setter = blender.AttributeSetter(added.material_slots[0], "material", self._convert_to_blender_object)
+        asset.observe(setter, "material")
+        return added
+
+    @blender_utils.prepare_blender_object  # type: ignore[untyped-decorator]
+    def _add_material(self, asset: Any) -> Any:
+        material = bpy.data.materials.new(asset.uid)
+        material.use_nodes = True
+        inputs = material.node_tree.nodes["Principled BSDF"].inputs
+        for trait, name in {"color": "Base Color", "roughness": "Roughness", "metallic": "Metallic"}.items():
+            asset.observe(blender.AttributeSetter(inputs[name], "default_value"), trait)
+        return material
+
+    def clear(self) -> None:
+        """Empty the scene for the next job."""
+        for asset in self.scene.assets:
+            if asset is not self.scene.camera:
+                self.scene.remove(asset)
+        self._meshes.clear()
+        bpy.data.orphans_purge(do_recursive=True)
+
+    def render_layers(self, objects: list[MeshObject]) -> Layers:
+        self.set_exr_output_path(self.scratch_dir / "frame_")
+        bpy.ops.render.render()
+        [path] = Path(self.scratch_dir).glob("frame_*.exr")
+        exr = OpenEXR.File(str(path), separate_channels=True)
+        channels = {name.lower(): channel.pixels for name, channel in exr.channels().items()}
+        path.unlink()
+        hashes, places = np.unique(channels["cryptoobject00.r"].view(np.uint32), return_inverse=True)
+        numbers = {blender_utils.mm3hash(asset.uid): number for number, asset in enumerate(objects, 1)}
+        body = np.array([numbers.get(code, 0) for code in hashes.tolist()], np.uint16)[places]
+        return Layers(
+            radiance=np.dstack([channels[f"image.{name}"] for name in "rgb"]).astype(np.float32),
+            body=body.reshape(channels["depth.v"].shape),
+            depth=channels["depth.v"],
+            normal=np.dstack([channels[f"normal.{name}"] for name in "xyz"]),
+        )
+
+
+@cache
+def shared_view() -> MendedBlender:
+    """One view a process: Blender corrupts its heap when it is reset again and again."""
+    scene = kubric.Scene(frame_start=1, frame_end=1)
+    scene.camera = kubric.PerspectiveCamera(max_render_distance=1e6)
+    view = MendedBlender(scene, adaptive_sampling=False)
+    settings = view.blender_scene
+    settings.render.use_persistent_data = True
+    settings.cycles.max_bounces = 4
+    settings.cycles.caustics_reflective = settings.cycles.caustics_refractive = False
+    settings.cycles.denoising_prefilter, settings.cycles.denoising_quality = "FAST", "BALANCED"
+    settings.cycles.sampling_pattern = "TABULATED_SOBOL"
+    settings.world.cycles.sampling_method, settings.world.cycles.sample_map_resolution = "MANUAL", 256
+    view.exr_output_node.format.color_depth, view.exr_output_node.format.exr_codec = "32", "NONE"
+    return view
+
+
+def _blender_mesh(mesh: Mesh) -> Any:
+    data = bpy.data.meshes.new("mesh")
+    data.from_pydata(mesh.vertices * METRES_PER_MM, [], mesh.faces.tolist(), shade_flat=False)
+    data.normals_split_custom_set(mesh.normals.reshape(-1, 3))
+    data.materials.append(None)
+    if len(mesh.colors):
+        rgba = np.insert(mesh.colors.reshape(-1, 3) / np.float32(255), 3, 1, axis=1)
+        data.color_attributes.new("color", "BYTE_COLOR", "CORNER").data.foreach_set("color_srgb", rgba.ravel())
+    return data

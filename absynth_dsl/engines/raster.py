@@ -1,0 +1,235 @@
+"""A scanline rasteriser. It samples the centre of each pixel, so its masks and depths are exact."""
+
+import math
+
+import cv2
+import numpy as np
+
+from absynth_dsl.arrays import Array, inline, kernel
+from absynth_dsl.engines.surfaces import Silhouette, Surfaces
+from absynth_dsl.geometry import transforms
+from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.job import Camera
+
+_LINEAR = transforms.linear_from_srgb(np.arange(256) / 255).astype(np.float32)
+
+
+class Canvas:
+    """The nearest face behind each pixel, of the meshes drawn so far."""
+
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        self.inverse_depth = np.zeros((camera.height, camera.width), np.float32)
+        self.body = np.zeros((camera.height, camera.width), np.uint16)
+        self.face = np.empty((camera.height, camera.width), np.int32)
+        self.silhouettes: list[Silhouette] = []
+        self._camera_from_world = transforms.matrix(camera.camera_from_world)
+        self._drawn: list[tuple[Mesh, Array, tuple[int, int, int, int]]] = []
+
+    def draw(self, mesh: Mesh, world_from_mesh: Array, *, silhouette: bool = False) -> None:
+        camera, motion = self.camera, self._camera_from_world @ world_from_mesh
+        buffers = self.inverse_depth, self.body, self.face
+        number, lens = len(self._drawn) + 1, transforms.lens(camera)
+        cover, window = _draw(
+            mesh.vertices, mesh.faces, mesh.closed, motion, lens, camera.near_mm, buffers, number, silhouette
+        )
+        self._drawn.append((mesh, motion, window))
+        if silhouette:
+            x, y, width, height = cv2.boundingRect(cover)
+            self.silhouettes.append(Silhouette((x + window[0], y + window[1], width, height), cv2.countNonZero(cover)))
+
+    def surfaces(self, colors: Array | None = None) -> Surfaces:
+        """`colors`, (3, H, W) float32, is filled with the linear colours of the meshes that have their own."""
+        normal = np.zeros((3, *self.body.shape), np.float32)
+        buffers, rays = (self.body, self.face), transforms.rays(self.camera)
+        for number, (mesh, motion, window) in enumerate(self._drawn, 1):
+            arrays = mesh.vertices, mesh.faces, mesh.normals, mesh.colors[: 0 if colors is None else None]
+            _interpolate(arrays, motion, window, buffers, number, rays, normal, normal if colors is None else colors)
+        _normalise(normal.reshape(3, -1))
+        depth = np.divide(1, self.inverse_depth, out=np.zeros_like(self.inverse_depth), where=self.body > 0)
+        return Surfaces(self.body, depth, normal, self.silhouettes)
+
+
+Triple = tuple[float, float, float]
+
+
+@inline
+def _moved(m: Array, vertices: Array, i: int) -> Triple:
+    x, y, z = vertices[i, 0], vertices[i, 1], vertices[i, 2]
+    return (
+        m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3],
+        m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3],
+        m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3],
+    )
+
+
+@inline
+def _projected(point: Triple, lens: tuple[float, float, float, float]) -> Triple:
+    """Pixel coordinates, and 1/z, which is linear across a triangle's image."""
+    inverse = 1 / point[2]
+    return lens[0] * point[0] * inverse + lens[2], lens[1] * point[1] * inverse + lens[3], inverse
+
+
+@inline
+def _cross(a: Triple, b: Triple) -> Triple:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@kernel
+def _draw(
+    vertices: Array,
+    faces: Array,
+    closed: bool,
+    motion: Array,
+    lens: tuple[float, float, float, float],
+    near: float,
+    buffers: tuple[Array, Array, Array],
+    number: int,
+    silhouette: bool,
+) -> tuple[Array, tuple[int, int, int, int]]:
+    """Draws one mesh. Gives the pixels that it covers, and the window (x0, y0, x1, y1) that they lie in."""
+    inverse_depth, bodies, face_ids = buffers
+    height, width = bodies.shape
+    screen = np.empty((len(vertices), 3))
+    left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
+    behind = 0
+    for i in range(len(vertices)):
+        point = _moved(motion, vertices, i)
+        if point[2] < near:
+            behind += 1
+            screen[i, 2] = -1.0
+        else:
+            u, v, w = _projected(point, lens)
+            screen[i, 0], screen[i, 1], screen[i, 2] = u, v, w
+            left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
+    if 0 < behind < len(vertices):
+        left, top, right, bottom = -1e9, -1e9, 1e9, 1e9
+    if right < 0 or bottom < 0 or left > width or top > height:
+        return np.zeros((1, 1), np.uint8), (0, 0, 0, 0)
+    margin_x, margin_y = (width, height) if silhouette else (0, 0)
+    x0, x1 = max(math.ceil(left), -margin_x), min(math.ceil(right), width + margin_x)
+    y0, y1 = max(math.ceil(top), -margin_y), min(math.ceil(bottom), height + margin_y)
+    cover = np.zeros((max(1, y1 - y0), max(1, x1 - x0)) if silhouette else (1, 1), np.uint8)
+    cull = closed and behind == 0  # a mesh that the near plane cuts shows its inside
+
+    polygon = np.empty((4, 3))
+    for face in range(len(faces)):
+        corners = 0
+        for k in range(3):
+            i, j = faces[face, k], faces[face, (k + 1) % 3]
+            if screen[i, 2] > 0:
+                polygon[corners, 0], polygon[corners, 1], polygon[corners, 2] = screen[i, 0], screen[i, 1], screen[i, 2]
+                corners += 1
+            if (screen[i, 2] > 0) != (screen[j, 2] > 0):
+                p, q = _moved(motion, vertices, min(i, j)), _moved(motion, vertices, max(i, j))
+                t = (near - p[2]) / (q[2] - p[2])
+                u, v, w = _projected((p[0] + t * (q[0] - p[0]), p[1] + t * (q[1] - p[1]), near), lens)
+                polygon[corners, 0], polygon[corners, 1], polygon[corners, 2] = u, v, w
+                corners += 1
+        for k in range(1, corners - 1):
+            a = polygon[0, 0], polygon[0, 1], polygon[0, 2]
+            b = polygon[k, 0], polygon[k, 1], polygon[k, 2]
+            c = polygon[k + 1, 0], polygon[k + 1, 1], polygon[k + 1, 2]
+            plane = _cross((b[0] - a[0], b[1] - a[1], b[2] - a[2]), (c[0] - a[0], c[1] - a[1], c[2] - a[2]))
+            if plane[2] == 0 or (cull and plane[2] > 0):
+                continue
+            if b[1] < a[1]:
+                a, b = b, a
+            if c[1] < b[1]:
+                b, c = c, b
+            if b[1] < a[1]:
+                a, b = b, a
+            first, last = max(math.ceil(a[1]), y0), min(math.ceil(c[1]), y1)
+            if first >= last:
+                continue
+            # Every edge is walked from its upper end, so two faces that share it leave no gap between them.
+            long = (c[0] - a[0]) / (c[1] - a[1])
+            upper, lower = (b[0] - a[0]) / max(b[1] - a[1], 1e-30), (c[0] - b[0]) / max(c[1] - b[1], 1e-30)
+            per_x, per_y = -plane[0] / plane[2], -plane[1] / plane[2]
+            for y in range(first, last):
+                one = a[0] + (y - a[1]) * long
+                other = a[0] + (y - a[1]) * upper if y < b[1] else b[0] + (y - b[1]) * lower
+                start, stop = max(math.ceil(min(one, other) - 1e-7), x0), min(math.ceil(max(one, other) - 1e-7), x1)
+                if silhouette:
+                    for x in range(start - x0, stop - x0):
+                        cover[np.uint64(y - y0), np.uint64(x)] = 1
+                if not 0 <= y < height:
+                    continue
+                row, base = np.uint64(y), a[2] + (y - a[1]) * per_y - a[0] * per_x
+                for x in range(max(start, 0), min(stop, width)):
+                    column, nearness = np.uint64(x), np.float32(base + x * per_x)
+                    if nearness > inverse_depth[row, column]:
+                        inverse_depth[row, column] = nearness
+                        bodies[row, column] = number
+                        face_ids[row, column] = face
+    return cover, (x0, y0, x1, y1)
+
+
+@kernel
+def _interpolate(
+    mesh: tuple[Array, Array, Array, Array],
+    motion: Array,
+    window: tuple[int, int, int, int],
+    buffers: tuple[Array, Array],
+    number: int,
+    rays: tuple[Array, Array],
+    normal: Array,
+    color: Array,
+) -> None:
+    """Where a ray d meets the triangle abc, a's weight is d . (b x c): correct in perspective, and linear in x."""
+    vertices, faces, normals, colors = mesh
+    bodies, face_ids = buffers
+    ray_x, ray_y = rays
+    height, width = bodies.shape
+    turn = motion[:, :3] / (motion[:3, :3] ** 2).sum(axis=0)  # the inverse transpose of a rotation times a scale
+    right = min(window[2], width)
+    for y in range(max(window[1], 0), min(window[3], height)):
+        x = max(window[0], 0)
+        while x < right:
+            if bodies[y, x] != number:
+                x += 1
+                continue
+            face, start = face_ids[y, x], x
+            while x < right and bodies[y, x] == number and face_ids[y, x] == face:
+                x += 1
+            a = _moved(motion, vertices, faces[face, 0])
+            b = _moved(motion, vertices, faces[face, 1])
+            c = _moved(motion, vertices, faces[face, 2])
+            wa, wb, wc = _cross(b, c), _cross(c, a), _cross(a, b)
+            # The weights sum to this determinant over z, so a face seen from behind turns its normal by itself.
+            factor = -1 / (abs(a[0] * wa[0] + a[1] * wa[1] + a[2] * wa[2]) + 1e-30)
+            slopes = wa[0] * factor, wb[0] * factor, wc[0] * factor
+            dy = ray_y[y]
+            bases = (wa[1] * dy + wa[2]) * factor, (wb[1] * dy + wb[2]) * factor, (wc[1] * dy + wc[2]) * factor
+            for axis in range(3):
+                slope = base = 0.0
+                for k in range(3):
+                    value = (
+                        turn[axis, 0] * normals[face, k, 0]
+                        + turn[axis, 1] * normals[face, k, 1]
+                        + turn[axis, 2] * normals[face, k, 2]
+                    )
+                    slope, base = slope + value * slopes[k], base + value * bases[k]
+                for i in range(start, x):
+                    normal[axis, np.uint64(y), np.uint64(i)] = base + slope * ray_x[np.uint64(i)]
+            if len(colors):
+                for i in range(start, x):
+                    u, v, w = (
+                        bases[0] + slopes[0] * ray_x[i],
+                        bases[1] + slopes[1] * ray_x[i],
+                        bases[2] + slopes[2] * ray_x[i],
+                    )
+                    for channel in range(3):
+                        mixed = u * colors[face, 0, channel] + v * colors[face, 1, channel]
+                        level = (mixed + w * colors[face, 2, channel]) / (u + v + w)
+                        color[channel, y, i] = _LINEAR[min(max(int(level + 0.5), 0), 255)]
+
+
+@kernel
+def _normalise(normal: Array) -> None:
+    x, y, z = normal[0], normal[1], normal[2]
+    for i in range(len(x)):
+        factor = np.float32(1) / math.sqrt(x[i] * x[i] + y[i] * y[i] + z[i] * z[i] + np.float32(1e-36))
+        x[i] *= factor
+        y[i] *= factor
+        z[i] *= factor

@@ -1,0 +1,57 @@
+"""The camera model: from linear radiance to the picture that a camera would write."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from absynth_dsl import images
+from absynth_dsl.arrays import Array, Image, kernel
+from absynth_dsl.geometry.transforms import srgb_from_linear
+from absynth_dsl.job import Effects
+
+WHITE = 4.0  # the exposed radiance at which the sensor clips
+LEVELS = 16384
+
+
+def develop(radiance: Array, effects: Effects) -> tuple[Image, bytes | None]:
+    """The picture, and its JPEG file if it has one. `radiance` is (H, W, 3) float32."""
+    if effects.blur_px > 0.3:
+        radiance = cv2.GaussianBlur(radiance, (0, 0), effects.blur_px)
+    # Metering goes only part of the way, as a camera's does: a dark scene stays darker than a white one.
+    mean = float(radiance[::8, ::8].clip(0, WHITE).mean())
+    gain = (0.25 / max(mean, 0.02)) ** 0.6 * 2**effects.exposure_stops
+    gains = np.multiply(effects.white_balance, gain * LEVELS / WHITE).astype(np.float32)
+    starts = np.random.default_rng(effects.seed).integers(len(_grain()) - 3 * radiance.shape[1], size=len(radiance))
+    rgb = _expose(np.ascontiguousarray(radiance), gains, _response(), _grain(), starts, np.float32(effects.noise))
+    if effects.jpeg_quality is None:
+        return rgb, None
+    jpeg = images.encode(rgb, ".jpg", effects.jpeg_quality)
+    return images.decode(jpeg), jpeg
+
+
+@cache
+def _response() -> Array:
+    """sRGB with a soft shoulder."""
+    exposed = np.linspace(0, WHITE, LEVELS)
+    rolled_off = np.where(exposed < 0.6, exposed, 0.6 + 0.4 * np.tanh((exposed - 0.6) / 0.4))
+    return (255 * srgb_from_linear(rolled_off) + 0.5).astype(np.float32)
+
+
+@cache
+def _grain() -> Array:
+    """Unit noise, partly shared by a pixel's channels. Each row of a picture takes a random stretch of it."""
+    rng = np.random.default_rng(0)
+    return (0.7 * rng.normal(size=3 << 17) + 0.7 * rng.normal(size=1 << 17).repeat(3)).astype(np.float32)
+
+
+@kernel
+def _expose(radiance: Array, gains: Array, response: Array, grain: Array, starts: Array, noise: float) -> Image:
+    rgb = np.empty(radiance.shape, np.uint8)
+    for y in range(radiance.shape[0]):
+        start = starts[y] // 3 * 3
+        for x in range(radiance.shape[1]):
+            for c in range(3):
+                level = min(max(np.int64(radiance[y, x, c] * gains[c]), 0), LEVELS - 1)
+                rgb[y, x, c] = min(max(np.int32(response[level] + noise * grain[start + 3 * x + c]), 0), 255)
+    return rgb
