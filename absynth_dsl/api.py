@@ -1,0 +1,115 @@
+"""The operations on a scene. `settings` are `key.path=value` strings, as `--set` takes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from absynth_dsl import files
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.pipeline.classes import stated_classes
+from absynth_dsl.pipeline.workers import cores
+from absynth_dsl.plugin.registry import GROUPS
+from absynth_dsl.progress import Progress
+from absynth_dsl.spec.load import load_spec
+from absynth_dsl.spec.scene import Spec
+from absynth_dsl.spec.schema import scene_schema
+
+if TYPE_CHECKING:
+    from absynth_dsl.pipeline.run import Run
+
+
+def validate(scene: Path | str, settings: Sequence[str] = ()) -> Spec:
+    """Check the schema, files, units and limits. A `SceneError` lists every fault."""
+    spec = load_spec(Path(scene), settings)
+    stated_classes(spec)
+    return spec
+
+
+def run(
+    scene: Path | str,
+    settings: Sequence[str] = (),
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> "Run":
+    """Every stage that the scene asks for and that is not yet done."""
+    spec = validate(scene, settings)
+    from absynth_dsl.pipeline.run import run_stages
+
+    return run_stages(spec, _folder(spec, out), _workers(workers), progress or Progress())
+
+
+def compile(
+    scene: Path | str,
+    settings: Sequence[str] = (),
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Path:
+    """Write each scene's job as JSON, and give the folder that they are in."""
+    spec = validate(scene, settings)
+    from absynth_dsl.pipeline.samples import write_jobs
+
+    write_jobs(spec, _folder(spec, out), _workers(workers), progress or Progress())
+    return _folder(spec, out) / "jobs"
+
+
+def preview(
+    scene: Path | str,
+    settings: Sequence[str] = (),
+    *,
+    out: Path | str | None = None,
+    scenes: int = 3,
+    progress: Progress | None = None,
+) -> Path:
+    """Write a contact sheet of each split's first scenes, stage by stage, and give its path."""
+    spec = validate(scene, settings)
+    from absynth_dsl import images
+    from absynth_dsl.pipeline.samples import contact_sheet
+
+    path = Path(out) if out else _folder(spec, None) / "preview.png"
+    path = path if path.suffix.lower() in (".png", ".jpg") else path / "preview.png"
+    files.write(path, images.encode(contact_sheet(spec, scenes, cores(), progress or Progress()), path.suffix.lower()))
+    return path
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of a scene, with the options of the installed plugins."""
+    return scene_schema()
+
+
+@dataclass(frozen=True)
+class PluginInfo:
+    group: str
+    name: str
+    package: str
+    summary: str  # or, if it is broken, why
+    options: tuple[str, ...] = ()
+    broken: bool = False
+
+
+def plugins() -> list[PluginInfo]:
+    found = []
+    for group in GROUPS:
+        for name in group.installed():
+            try:
+                plugin = group.load(name)
+            except AbsynthError as error:
+                found.append(PluginInfo(group.name, name, group.package(name), str(error), broken=True))
+            else:
+                summary = (plugin.__doc__ or "").strip().partition("\n")[0]
+                found.append(PluginInfo(group.name, name, group.package(name), summary, tuple(plugin.model_fields)))
+    return found
+
+
+def _folder(spec: Spec, out: Path | str | None) -> Path:
+    return Path(out) if out else Path("runs", spec.name)
+
+
+def _workers(workers: int | None) -> int:
+    if workers is not None and not 1 <= workers <= 1024:
+        raise AbsynthError(f"the number of workers must be from 1 to 1024, not {workers}")
+    return workers or cores()

@@ -1,0 +1,1 @@
+"""Stored frames and their labels, the class map, and the exports."""

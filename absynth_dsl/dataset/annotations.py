@@ -1,0 +1,54 @@
+"""The dataset as exports, training and the report see it: stored labels under one class map and one threshold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from absynth_dsl.arrays import Array
+from absynth_dsl.dataset.class_map import ClassMap
+from absynth_dsl.dataset.store import SceneFolder, View
+from absynth_dsl.frame import Box, Frame, Label
+from absynth_dsl.spec.scene import Labels
+
+
+@dataclass(frozen=True)
+class Annotation:
+    class_id: int  # from 0
+    box: Box  # of the kind that the scene asks for, within the image
+    label: Label
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    scenes: Mapping[str, int]  # how many each split has
+    class_map: ClassMap
+    rule: Labels
+
+    def views(self, split: str) -> Iterator[View]:
+        for index in range(self.scenes[split]):
+            yield from SceneFolder(self.root, split, index).views()
+
+    def samples(self, split: str) -> list[View]:
+        """A few views to show, each of another scene."""
+        return [next(SceneFolder(self.root, split, index).views()) for index in range(min(4, self.scenes[split]))]
+
+    def annotations(self, view: View | Frame) -> list[Annotation]:
+        height, width = (view.height, view.width) if isinstance(view, View) else view.instance.shape
+        kept = []
+        for label in view.labels:
+            if label.visible_fraction >= self.rule.min_visibility:
+                x, y, w, h = label.box_amodal if self.rule.boxes == "amodal" else label.box_visible
+                left, top = max(x, 0), max(y, 0)
+                box = left, top, min(x + w, width) - left, min(y + h, height) - top
+                kept.append(Annotation(self.class_map.class_of[label.part], box, label))
+        return kept
+
+
+def as_arrays(annotations: list[Annotation]) -> tuple[Array, Array]:
+    """The boxes' edges (N, 4) and their classes (N,)."""
+    boxes = np.array([annotation.box for annotation in annotations], np.float32).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    return boxes, np.array([annotation.class_id for annotation in annotations], np.int64)

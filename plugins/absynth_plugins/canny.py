@@ -1,0 +1,19 @@
+"""The `canny` style."""
+
+from absynth_dsl.plugin import Image, Lines, Style, option
+
+
+class Canny(Style):
+    """Edges by Canny's method, from the strongest colour channel: dark lines on white."""
+
+    low: float = option(30, "Gradient below which no line is drawn.", ge=0)
+    high: float = option(90, "Gradient above which a line always starts.", ge=0)
+    blur: float = option(0.8, "Gaussian sigma in pixels, against noise.", ge=0, le=20)
+
+    def __call__(self, rgb: Image) -> Lines:
+        import cv2
+
+        if self.blur:
+            side = 2 * round(1.5 * self.blur) + 1
+            rgb = cv2.GaussianBlur(rgb, (side, side), self.blur)
+        return ~cv2.Canny(rgb, self.low, self.high)

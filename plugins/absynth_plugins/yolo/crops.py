@@ -1,0 +1,50 @@
+"""Training crops. They are never mirrored, which would turn a left-handed part into its twin."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from absynth_dsl import images
+from absynth_dsl.arrays import Array
+from absynth_dsl.plugin import Example, Image, Rng
+
+JITTER = 1.2  # the most that a crop's scale strays beyond those of prediction
+LEAST_IN_CROP = 0.3  # of a box's area, for it to remain a label
+
+
+@dataclass(frozen=True)
+class Crop:
+    image: Image
+    boxes: Array  # (N, 4) centre and size, as shares of the crop's side
+    classes: Array
+
+
+def padded(image: Image, height: int, width: int, line_drawing: bool) -> Image:
+    """On the right and below. Grey would draw false lines around a drawing."""
+    fill = [255 if line_drawing else 114] * 3
+    below, right = height - image.shape[0], width - image.shape[1]
+    return cv2.copyMakeBorder(images.as_rgb(image), 0, below, 0, right, cv2.BORDER_CONSTANT, value=fill)
+
+
+def draw_crop(example: Example, side: int, scales: Sequence[float], line_drawing: bool, rng: Rng) -> Crop:
+    """Mostly around a part, since the empty floor has little to teach."""
+    image = example.draw(rng)
+    size = np.array(image.shape[1::-1])
+    scale = math.exp(rng.uniform(math.log(min(scales) / JITTER), math.log(max(scales) * JITTER)))
+    window = np.minimum(round(side / scale), size)
+    centre = rng.random(2) * size
+    if len(example.boxes) and rng.random() < 0.85:
+        centre = rng.choice(example.boxes).reshape(2, 2).mean(0) + rng.uniform(-0.3, 0.3, 2) * window
+    left, top = corner = (centre - window / 2).clip(0, size - window).astype(int)
+    width, height = scaled = (window * scale).round().clip(1, side).astype(int)
+    cut = images.resize(image[top : top + window[1], left : left + window[0]], width, height)
+
+    whole = (example.boxes.reshape(-1, 2, 2) - corner) * scaled / window
+    inside = whole.clip(0, scaled)
+    sizes = inside[:, 1] - inside[:, 0]
+    keep = (sizes.prod(1) >= LEAST_IN_CROP * (whole[:, 1] - whole[:, 0]).prod(1)) & (sizes.min(1) >= 1)
+    boxes = np.hstack([inside.mean(1), sizes])[keep] / side
+    return Crop(padded(cut, side, side, line_drawing), boxes.astype(np.float32), example.classes[keep])

@@ -1,0 +1,39 @@
+"""The device and the number format that this machine is fastest in."""
+
+import ctypes
+import platform
+
+import torch
+
+from absynth_dsl.plugin import AbsynthError
+
+
+def device(wanted: str = "auto") -> torch.device:
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise AbsynthError("`train.device` is cuda, but PyTorch finds no CUDA GPU; set it to auto or cpu")
+    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def has_bfloat16(on: torch.device) -> bool:
+    """In hardware: emulated, it is ten times slower than float32."""
+    if on.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def autocast(on: torch.device) -> torch.autocast:
+    return torch.autocast(on.type, torch.bfloat16, enabled=has_bfloat16(on))
+
+
+def describe(on: torch.device) -> str:
+    name = torch.cuda.get_device_name(on) if on.type == "cuda" else f"{torch.get_num_threads()} threads"
+    return f"{on.type} ({name}, {'bfloat16' if has_bfloat16(on) else 'float32'})"
+
+
+def keep_freed_memory() -> None:
+    """glibc gives each large tensor's pages back to the system, and the next step faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 1 << 30)

@@ -1,0 +1,148 @@
+"""The training loop. Ultralytics' own allows neither `channels_last` nor bfloat16 on a CPU, pads with grey, and
+cannot draw an image afresh."""
+
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from absynth_dsl import files
+from absynth_dsl.arrays import Array
+from absynth_dsl.plugin import AbsynthError, History, Training
+from absynth_plugins.yolo import hardware, library, networks
+from absynth_plugins.yolo.crops import Crop, draw_crop
+from absynth_plugins.yolo.detector import Settings, YoloDetector, as_batch
+
+if TYPE_CHECKING:
+    from absynth_plugins.yolo import Yolo
+
+DEFAULT_EPOCHS = 10
+SECONDS_BETWEEN_CHECKPOINTS = 60
+WARM_UP = 0.06  # of the schedule
+CURVE_POINTS = 60
+
+
+@dataclass
+class State:
+    step: int = 0
+    seconds: float = 0
+    losses: dict[str, list[float]] = field(default_factory=dict)  # of every step
+
+
+def train(options: "Yolo", training: Training) -> History:
+    device = hardware.device(options.device)
+    hardware.keep_freed_memory()
+    torch.manual_seed(training.seed % 2**63)
+    network: Any
+    network, architecture = networks.pretrained(options.model, len(training.classes))
+    network.to(device, memory_format=torch.channels_last).train()
+    network.args = library.get_cfg(overrides={"epochs": 100})  # its losses take our schedule as 100 epochs
+    criterion, optimizer = network.init_criterion(), _optimizer(network, options.lr)
+
+    state, checkpoint = State(), training.scratch / "checkpoint.pt"
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, device, weights_only=True)
+        network.load_state_dict(saved["network"])
+        optimizer.load_state_dict(saved["optimizer"])
+        state = State(**saved["state"])
+
+    epochs = options.epochs or (math.inf if options.minutes else DEFAULT_EPOCHS)
+    steps, budget = epochs * len(training.examples) / options.batch, 60 * (options.minutes or math.inf)
+    started, saved_at = time.monotonic() - state.seconds, state.seconds
+    with ThreadPoolExecutor(min(8, torch.get_num_threads())) as threads:
+        batches = _batches(options, training, state.step, threads, ahead=device.type != "cpu")
+        while (done := max(state.step / steps, state.seconds / budget)) < 1:
+            for group in optimizer.param_groups:
+                group["lr"] = group["peak"] * _schedule(done)
+            while getattr(criterion, "updates", 100) < int(100 * done):
+                criterion.update()
+            for name, value in _step(network, criterion, optimizer, next(batches), device).items():
+                state.losses.setdefault(name, []).append(value)
+            state.step, state.seconds = state.step + 1, time.monotonic() - started
+            expected = max(state.step, math.ceil(min(steps, state.step * budget / state.seconds)))
+            training.report(state.step * options.batch, expected * options.batch)
+            if state.seconds - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+                saved_at = state.seconds
+                with files.replacing(checkpoint) as scratch:
+                    weights = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
+                    torch.save(weights | {"state": asdict(state)}, scratch)
+
+    settings = Settings(architecture, len(training.classes), options.scales, training.line_drawings)
+    YoloDetector(network, settings).save(training.folder)
+    spans = np.array_split(np.arange(state.step), min(CURVE_POINTS, state.step))
+    curves = {name: [float(np.take(values, span).mean()) for span in spans] for name, values in state.losses.items()}
+    return History(hardware.describe(device), [int(span[-1] + 1) * options.batch for span in spans], curves)
+
+
+def _schedule(done: float) -> float:
+    return min(0.02 + done / WARM_UP, 1, 0.01 + (1 - done) / 0.7)
+
+
+def _optimizer(network: Any, lr: float | None) -> torch.optim.Optimizer:
+    lr = lr or getattr(network, "lr", 2e-3)
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        if parameter.requires_grad:
+            peak = lr * (network.backbone_lr_share if name.startswith("backbone.") else 1)
+            groups.setdefault((peak, 0.05 if parameter.ndim > 1 else 0), []).append(parameter)
+    settings = [{"params": group, "peak": peak, "weight_decay": decay} for (peak, decay), group in groups.items()]
+    return torch.optim.AdamW(settings, betas=(0.9, 0.98), fused=True)
+
+
+def _step(
+    network: Any, criterion: Any, optimizer: torch.optim.Optimizer, crops: list[Crop], device: torch.device
+) -> dict[str, float]:
+    targets = {
+        "batch_idx": np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops]),
+        "cls": np.concatenate([crop.classes for crop in crops]),
+        "bboxes": np.concatenate([crop.boxes for crop in crops]),
+    }
+    with hardware.autocast(device):
+        predictions = network(as_batch([crop.image for crop in crops], device))
+    loss, parts = criterion(_in_float32(predictions), {k: torch.from_numpy(v).float() for k, v in targets.items()})
+    if not loss.isfinite().all():
+        raise AbsynthError("training diverged; lower `train.lr`")
+    optimizer.zero_grad()
+    (loss.sum() / len(crops)).backward()
+    torch.nn.utils.clip_grad_norm_(network.parameters(), 10, foreach=True)
+    optimizer.step()
+    return {name: float(value) for name, value in parts.items()}
+
+
+def _in_float32(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _in_float32(item) for key, item in value.items()}
+    return value.float() if isinstance(value, Tensor) else value
+
+
+def _batches(options: "Yolo", training: Training, step: int, threads: Executor, ahead: bool) -> Iterator[list[Crop]]:
+    """Each crop follows from its number alone, so a resumed run sees what an undisturbed one would."""
+
+    @lru_cache(maxsize=2)
+    def order(epoch: int) -> Array:
+        return np.random.default_rng([training.seed, epoch]).permutation(len(training.examples))
+
+    def crop(number: int) -> Crop:
+        epoch, place = divmod(number, len(training.examples))
+        example, rng = training.examples[order(epoch)[place]], np.random.default_rng([training.seed, epoch, place, 1])
+        return draw_crop(example, options.crop, options.scales, training.line_drawings, rng)
+
+    def start(step: int) -> Iterator[Crop]:
+        return threads.map(crop, range(step * options.batch, (step + 1) * options.batch))
+
+    # On a CPU, drawing the next batch during a step would only stall the step's own threads.
+    coming = start(step)
+    while True:
+        batch, step = list(coming), step + 1
+        if ahead:
+            coming = start(step)
+        yield batch
+        if not ahead:
+            coming = start(step)
