@@ -47,7 +47,7 @@ class Varying(Generic[T]):
         else:
             value = math.exp(rng.uniform(math.log(a), math.log(b + whole)))
         value = min(high, max(low, value))
-        return math.floor(value) if whole else value  # type: ignore[return-value]
+        return math.floor(value) if whole else value
 
     @property
     def support(self) -> tuple[float, float]:
@@ -69,6 +69,7 @@ class Domain:
     def parse(self, value: Any) -> Varying[Any]:
         if isinstance(value, Varying):
             return value
+        kind: Any
         [(kind, values)] = value.items() if isinstance(value, dict) else [("choice", [value])]
         if kind in ("uniform", "log_uniform") and values[0] > values[1]:
             raise ValueError(f"a range runs from low to high; did you mean [{values[1]}, {values[0]}]?")

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 Unit: TypeAlias = Literal["mm", "cm", "m", "inch"]
 MM_PER_UNIT: dict[Unit, float] = {"mm": 1, "cm": 10, "m": 1000, "inch": 25.4}
 
-BREP = {".step": "step", ".stp": "step", ".iges": "iges", ".igs": "iges"}
+BREP: dict[str, Literal["step", "iges"]] = {".step": "step", ".stp": "step", ".iges": "iges", ".igs": "iges"}
 GLTF = frozenset({".glb", ".gltf"})
 UNITLESS = frozenset({".stl", ".obj", ".ply", ".off"})
 SUFFIXES = frozenset({*BREP, *GLTF, *UNITLESS, ".3mf"})

@@ -17,7 +17,7 @@ ATTEMPTS = 4
 
 
 def drop(layout: Drop, items: list[Item], rng: Rng, meshes: MeshStore) -> Arrangement:
-    sizes = np.sort([item.size_mm(meshes) for item in items] or [[100, 100, 100]])
+    sizes = np.sort([item.size_mm(meshes) for item in items] or [np.full(3, 100.0)])
     side = np.sqrt((sizes[:, 1] * sizes[:, 2]).sum() * rng.uniform(1.5, 2.5)) + sizes.max() / 2
     if layout.container is None:
         return Arrangement(_fall(items, np.array([side, side]), None, 0, rng, meshes))

@@ -69,7 +69,7 @@ def draw_distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
     distractors = split.distractors
     count = distractors.count.draw(rng)
     if choices := [(entry, model) for entry in distractors.files for model in entry.models]:
-        return [_item(*choices[pick], None, rng) for pick in rng.integers(len(choices), size=count)]
+        return [_item(*choices[rng.integers(len(choices))], None, rng) for _ in range(count)]
     items = []
     for part in _draw_parts(split, count, rng):
         length = part.size_mm(meshes).max() * distractors.size.draw(rng)

@@ -46,7 +46,7 @@ def _grain() -> Array:
 
 
 @kernel
-def _expose(radiance: Array, gains: Array, response: Array, grain: Array, starts: Array, noise: float) -> Image:
+def _expose(radiance: Array, gains: Array, response: Array, grain: Array, starts: Array, noise: np.float32) -> Image:
     rgb = np.empty(radiance.shape, np.uint8)
     for y in range(radiance.shape[0]):
         start = starts[y] // 3 * 3

@@ -29,7 +29,7 @@ def plane() -> Mesh:
 def shape_pieces(seed: int) -> list[Rings]:
     """One to four overlapping solids, together 1 long and centred."""
     rng = np.random.default_rng(seed)
-    pieces = []
+    pieces: list[Rings] = []
     for index in range(rng.choice([1, 2, 3, 4], p=[0.3, 0.3, 0.2, 0.2])):
         piece = (_blob, _blob, _vessel, _prism, _prism, _tube)[rng.integers(6)](rng)
         if index:

@@ -48,7 +48,7 @@ def check(root: Node, schema: dict[str, Any]) -> list[tuple[Keys, Fault]]:
     """The faults, each with its place. On the way, scalars are read as their key wants them and paths made whole."""
     for error in Draft202012Validator(schema).iter_errors(root.plain()):
         if error.validator == "type":
-            _reread(root.find(error.absolute_path)[0], _wanted(error))
+            _reread(root.find(error.absolute_path)[0], error)
     faults = []
     for error in _PathFinder(schema).iter_errors(root.plain()):
         node, keys = root.find(error.absolute_path)
@@ -62,14 +62,17 @@ def _wanted(error: ValidationError) -> list[str]:
     return [name for name in ([types] if isinstance(types, str) else types) if name != "null"]
 
 
-def _reread(node: Node, wanted: list[str]) -> None:
-    """A class may be named `007`, and a share be `yes`."""
+def _reread(node: Node, error: Any) -> None:
+    """A class may be named `007`, a switch be `yes`, and a share be `true`."""
     if isinstance(node.value, dict | list) or node.value is None:
         return
+    wanted, switch = _wanted(error), _SWITCHES.get(node.text.lower())
     if "string" in wanted:
         node.value = node.text
-    elif (switch := _SWITCHES.get(node.text.lower())) is not None and "boolean" in wanted:
+    elif switch is not None and "boolean" in wanted:
         node.value = switch
+    elif switch is not None and (error.schema.get("minimum"), error.schema.get("maximum")) == (0, 1):
+        node.value = int(switch)
 
 
 def _resolve_path(node: Node, error: Any) -> Iterator[tuple[Node, Keys, str]]:

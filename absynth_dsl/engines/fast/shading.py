@@ -38,9 +38,9 @@ class LitScene:
 
     def __init__(self, job: Job, placed: list[tuple[Mesh, Array]]) -> None:
         casters = placed[:-1]
-        radii = [np.linalg.norm(mesh.size_mm * np.linalg.norm(m[:3, :3], axis=0)) / 2 for mesh, m in casters] or [1]
-        radius = float(max([np.linalg.norm(m[:3, 3]) + r for (_, m), r in zip(casters, radii, strict=False)] or [1]))
-        self._reach_mm = float(np.median(radii[: job.labelled or None]))
+        radii = [math.hypot(*m[:3, :3] @ mesh.size_mm) / 2 for mesh, m in casters]
+        radius = max((math.hypot(*m[:3, 3]) + r for (_, m), r in zip(casters, radii, strict=True)), default=1)
+        self._reach_mm = float(np.median(radii[: job.labelled or None] or [1]))
 
         lighting, sky = job.lighting, environment(job.lighting.hdri)
         self._sky_turn = transforms.about_z(-lighting.rotation_deg).astype(np.float32)

@@ -60,7 +60,7 @@ def openness(camera: Camera, surfaces: Surfaces, maps: list[ShadowMap], reach_mm
 
 
 @kernel
-def _sky(points: Array, normal: Array, reach: float, focal: float) -> Array:
+def _sky(points: Array, normal: Array, reach: np.float32, focal: np.float32) -> Array:
     _, height, width = points.shape
     result = np.ones((height, width), np.float32)
     for y in range(height):
@@ -70,8 +70,8 @@ def _sky(points: Array, normal: Array, reach: float, focal: float) -> Array:
                 continue
             radius, tile, hidden = reach * focal / z, y % 3 * 3 + x % 3, np.float32(0)
             for tap in range(TAPS):
-                i = np.uint32(min(max(np.int32(x + 0.5 + _CLOSE_DISC[tile, tap, 0] * radius), 0), width - 1))
-                j = np.uint32(min(max(np.int32(y + 0.5 + _CLOSE_DISC[tile, tap, 1] * radius), 0), height - 1))
+                i = np.uint32(min(max(int(x + 0.5 + _CLOSE_DISC[tile, tap, 0] * radius), 0), width - 1))
+                j = np.uint32(min(max(int(y + 0.5 + _CLOSE_DISC[tile, tap, 1] * radius), 0), height - 1))
                 dx, dy, dz = points[0, j, i] - points[0, y, x], points[1, j, i] - points[1, y, x], points[2, j, i] - z
                 squared = dx * dx + dy * dy + dz * dz + np.float32(1e-6) * reach * reach
                 rise = (dx * normal[0, y, x] + dy * normal[1, y, x] + dz * normal[2, y, x]) / math.sqrt(squared)
@@ -107,8 +107,8 @@ def _lamp(points: Array, normal: Array, m: Array, inverse_depth: Array, size: tu
             for _ in range(2):  # first find how far off the casters are, then sample a penumbra that wide
                 blocked, gap = 0, 0.0
                 for tap in range(TAPS):
-                    i = np.uint32(min(max(np.int32(u + _DISC[tile, tap, 0] * radius), 0), last))
-                    j = np.uint32(min(max(np.int32(v + _DISC[tile, tap, 1] * radius), 0), last))
+                    i = np.uint32(min(max(int(u + _DISC[tile, tap, 0] * radius), 0), last))
+                    j = np.uint32(min(max(int(v + _DISC[tile, tap, 1] * radius), 0), last))
                     nearness = inverse_depth[j, i]
                     if nearness * (z - texel * (1 + slope * radius * math.sqrt((tap + 1) / TAPS))) > 1:
                         blocked, gap = blocked + 1, gap + z - 1 / nearness

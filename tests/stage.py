@@ -1,0 +1,105 @@
+"""What the tests set their scenes up with."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+import yaml
+
+import absynth_dsl as absynth
+from absynth_dsl import cad, engines, files
+from absynth_dsl.compiler import compile_job
+from absynth_dsl.geometry import transforms
+from absynth_dsl.geometry.store import MeshStore
+from absynth_dsl.job import Body, Camera, Effects, Job, Lighting, Material
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / "benchmarks/data"
+BIN_PICKING = ROOT / "scenes/bin_picking.yaml"
+COMMAND = str(Path(sys.executable).with_name("absynth"))
+needs_data = pytest.mark.skipif(not DATA.exists(), reason="benchmarks/data is not there")
+
+
+def command(*arguments, **options):
+    return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def meshes():
+    return MeshStore(files.cache_folder() / "meshes")
+
+
+def contents(folder, *patterns):
+    found = (path for pattern in patterns or ["**/*"] for path in folder.glob(pattern) if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+
+
+class Project:
+    """A user's folder, with a 40 mm cube and a rod."""
+
+    def __init__(self, folder):
+        self.folder, self.out = folder, folder / "out"
+        self.part("cube", trimesh.creation.box([40, 40, 40]))
+        self.part("rod", trimesh.creation.cylinder(radius=8, height=70, sections=16))
+
+    def part(self, name, mesh, suffix=".stl"):
+        mesh.export(path := self.folder / f"{name}{suffix}")
+        return path
+
+    def mesh(self, name, mesh, suffix=".stl"):
+        return cad.load_model(self.part(name, mesh, suffix), "mm").mesh_name
+
+    def write(self, text, name="scene.yaml"):
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True, parents=True)
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return path
+
+    def scene(self, **sections):
+        small = {
+            "version": 1,
+            "objects": [{"file": "cube.stl", "unit": "mm"}, {"file": "rod.stl", "unit": "mm"}],
+            "layout": {"count": 4},
+            "camera": {"resolution": [128, 96]},
+            "render": {"shading": "false_color"},
+            "splits": {"train": {"scenes": 3, "views": 2}, "val": {"scenes": 1, "views": 2}},
+        }
+        return self.write(yaml.safe_dump(small | sections, sort_keys=False))
+
+    def job(self, index=0, split="train", **sections):
+        return compile_job(split, absynth.validate(self.scene(**sections)).splits[split], index, meshes())
+
+    def run(self, *settings, out=None, workers=1, **sections):
+        return absynth.run(self.scene(**sections), settings, out=out or self.out, workers=workers)
+
+
+def body(mesh="box", size=(1, 1, 1), at=(0, 0, 0), part="part", rotation=None, **material):
+    pose = transforms.pose(np.eye(3) if rotation is None else rotation, np.array(at, float))
+    look = Material(**{"color": (0.5, 0.5, 0.5), "metallic": 0, "roughness": 1} | material)
+    return Body(mesh=mesh, part=part, scale=size, world_from_body=pose, material=look)
+
+
+def from_above(*bodies, height=500, elevation=90, shading="false_color", lights=(), sky=1, **lens):
+    """A job whose camera is aimed at the origin, with +X to the right."""
+    pose = transforms.pose(transforms.looking_from(-90, elevation), np.array([0, 0, height]))
+    effects = Effects(exposure_stops=0, white_balance=(1, 1, 1), blur_px=0, noise=0, jpeg_quality=None, seed=0)
+    lens = {"width": 160, "height": 120, "fx": 500, "fy": 500, "cx": 79.5, "cy": 59.5, "near_mm": 1} | lens
+    camera = Camera(camera_from_world=pose, effects=effects, **lens)
+    lighting = Lighting(hdri="courtyard", rotation_deg=0, intensity=sky, lights=lights)
+    settings = {"split": "test", "index": 0, "engine": "fast", "shading": shading, "samples": 8}
+    return Job(bodies=bodies, lighting=lighting, cameras=(camera,), **settings)
+
+
+def render_job(job):
+    return next(engines.render(job, meshes(), ["depth", "normal", "uv"]))
+
+
+def world_vertices(body):
+    motion = transforms.world_from_mesh(body)
+    return meshes()[body.mesh].vertices @ motion[:3, :3].T + motion[:3, 3]
+
+
+def iou(a, b):
+    return (a & b).sum() / (a | b).sum()

@@ -1,0 +1,144 @@
+import numpy as np
+import pybullet
+import pytest
+import trimesh
+
+import absynth_dsl as absynth
+from absynth_dsl.compiler import compile_job
+from absynth_dsl.geometry import transforms
+from absynth_dsl.job import Job
+from stage import BIN_PICKING, meshes, render_job, world_vertices
+
+
+def parts(job):
+    return job.bodies[: job.labelled]
+
+
+def test_a_job_is_plain_json_and_a_function_of_its_index(project):
+    job = project.job(7)
+    project.job(3)
+    assert Job.model_validate_json(job.model_dump_json()) == job == project.job(7)
+    assert job.bodies != project.job(7, seed=1).bodies
+    assert job.bodies != project.job(7, "val").bodies
+
+
+def test_editing_the_camera_or_the_light_leaves_the_pile(project):
+    edited = project.job(camera={"fov": {"uniform": [20, 70]}}, lighting={"hdri": "night", "lights": [{}]})
+    assert edited.bodies == project.job().bodies
+
+
+@pytest.mark.parametrize("layout", ["drop", "rest"])
+def test_a_thin_washer_lies_on_the_floor_though_its_origin_is_far_away(project, layout):
+    project.part("washer", trimesh.creation.annulus(4, 9, 1).apply_translation([1000, 0, 0]))
+    for index in range(4):
+        job = project.job(index, objects=[{"file": "washer.stl", "unit": "mm"}], layout={"type": layout, "count": 1})
+        heights = world_vertices(job.bodies[0])[:, 2]
+        assert heights.min() == pytest.approx(0, abs=0.01)
+        assert np.ptp(heights) == pytest.approx(1, abs=0.2) or np.ptp(heights) == pytest.approx(18, abs=0.5)
+
+
+@pytest.mark.parametrize("side", [3, 1000])
+def test_cubes_of_any_size_come_to_rest_on_a_face(project, side):
+    for index in range(3):
+        job = project.job(index, objects=[{"file": "cube.stl", "unit": "mm", "size": side}], layout={"count": 1})
+        assert np.sort(world_vertices(job.bodies[0])[:, 2]) / side == pytest.approx([0] * 4 + [1] * 4, abs=0.01)
+
+
+def test_thirty_small_screws_stay_within_thin_walls(project):
+    head = trimesh.creation.cylinder(2.75, 3, sections=16).apply_translation([0, 0, 7.5])
+    project.part("screw", trimesh.creation.cylinder(1.5, 12, sections=12) + head)
+    layout = {"count": 30, "container": {"type": "bin", "size": [50, 40, 30], "wall": 2}}
+    split = absynth.validate(project.scene(objects=[{"file": "screw.stl", "unit": "mm"}], layout=layout)).splits[
+        "train"
+    ]
+    for index in range(20):
+        job = compile_job("train", split, index, meshes())
+        points = np.concatenate([world_vertices(body) for body in parts(job)])
+        assert job.labelled == 30
+        assert (np.abs(points[:, :2]).max(0) < [25.2, 20.2]).all()
+        assert -1e-3 < points[:, 2].min() < points[:, 2].max() < 30
+
+
+def test_a_pile_is_at_rest_even_without_damping():
+    split = absynth.validate(BIN_PICKING).splits["train"]
+    moved = []
+    for index in range(5):
+        compile_job("train", split, index, meshes())
+        handles = [pybullet.getBodyUniqueId(number) for number in range(pybullet.getNumBodies())]
+        handles = [handle for handle in handles if pybullet.getDynamicsInfo(handle, -1)[0]]
+        before = np.array([pybullet.getBasePositionAndOrientation(handle)[0] for handle in handles])
+        for handle in handles:
+            pybullet.changeDynamics(handle, -1, linearDamping=0, angularDamping=0)
+        for _ in range(60):
+            pybullet.stepSimulation()
+        after = np.array([pybullet.getBasePositionAndOrientation(handle)[0] for handle in handles])
+        moved += np.linalg.norm(after - before, axis=1).tolist()
+    assert np.quantile(moved, 0.95) < 0.03  # of a part's length
+
+
+def test_bins_vary_within_their_range(project):
+    layout = {"count": 1, "container": {"size": [{"uniform": [200, 300]}, 150, 80]}}
+    floors = np.array([project.job(index, layout=layout).bodies[-2].scale for index in range(5)])
+    assert 204 <= floors[:, 0].min() < floors[:, 0].max() <= 304
+    assert (floors[:, 1] == 154).all()
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "words"), [(40, [90, 90, 40], "40 parts do not fit"), (1, [30, 30, 30], "'cube' .* does not fit")]
+)
+def test_what_does_not_fit_is_said(project, count, size, words):
+    with pytest.raises(absynth.AbsynthError, match=words):
+        project.job(objects=[{"file": "cube.stl", "unit": "mm"}], layout={"count": count, "container": {"size": size}})
+
+
+@pytest.mark.parametrize("layout", [{}, {"container": {}}, {"type": "rest"}])
+def test_with_no_distance_the_camera_frames_the_scene(project, layout):
+    for index in range(4):
+        job = project.job(index, layout=layout | {"count": 6})
+        camera, points = job.cameras[0], np.concatenate([world_vertices(body) for body in job.bodies[:-1]])
+        x, y, z = transforms.matrix(camera.camera_from_world)[:3] @ np.insert(points, 3, 1, axis=1).T
+        reach = max(abs(x / z * camera.fx).max() / 64, abs(y / z * camera.fy).max() / 48)
+        assert 0.6 < reach <= 1
+
+
+def test_cameras_are_even_over_the_hemisphere_s_area(project):
+    placement = {"distance": 500, "elevation": {"uniform": [0, 90]}}
+    job = project.job(camera={"placement": placement}, splits={"train": {"views": 1000}})
+    heights = -np.array([camera.camera_from_world.rotation[2][2] for camera in job.cameras])
+    assert np.histogram(heights, 4, (0, 1))[0] == pytest.approx([250] * 4, abs=45)
+
+
+def test_distractors_are_there_but_unlabelled(project):
+    job = project.job(distractors={"count": 5})
+    assert [body.part is None for body in job.bodies] == [False] * 4 + [True] * 6
+    assert render_job(job).instance.max() <= 4
+    from_files = project.job(distractors={"count": 2, "files": [{"file": "rod.stl", "unit": "cm"}]})
+    assert [meshes()[body.mesh].size_mm.max() for body in from_files.bodies[4:6]] == [700, 700]
+
+
+def test_an_empty_scene_has_only_distractors(project):
+    job = project.job(layout={"type": "rest", "empty": True}, distractors={"count": 3})
+    assert (job.labelled, len(job.bodies), render_job(job).labels) == (0, 4, ())
+
+
+def test_weights_set_how_often_parts_are_drawn(project):
+    objects = [{"file": "cube.stl", "unit": "mm", "weight": 3}, {"file": "rod.stl", "unit": "mm"}]
+    job = project.job(objects=objects, layout={"type": "rest", "count": 400})
+    assert sum(body.part == "cube" for body in job.bodies) == pytest.approx(300, abs=30)
+
+
+def test_resting_parts_are_stable_and_apart(project):
+    job = project.job(layout={"type": "rest", "count": 60, "density": 1})
+    heights = {(body.part, round(np.ptp(world_vertices(body)[:, 2]))) for body in parts(job)}
+    assert heights == {("cube", 40), ("rod", 16), ("rod", 70)}
+    outlines = [world_vertices(body)[:, :2] for body in parts(job)]
+    directions = np.array([transforms.direction(angle, 0)[:2] for angle in range(0, 360, 5)]).T
+    low, high = (
+        np.array([extreme(points @ directions, axis=0) for points in outlines]) for extreme in (np.min, np.max)
+    )
+    assert ((low[:, None] > high).any(2) | np.eye(60, dtype=bool)).all()
+
+
+def test_upright_parts_stand_on_their_up_axis(project):
+    job = project.job(objects=[{"file": "rod.stl", "unit": "mm", "up": "-y"}], layout={"type": "rest", "upright": True})
+    assert [body.world_from_body.rotation[2][1] for body in parts(job)] == pytest.approx([-1] * job.labelled)

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+import trimesh
+
+import absynth_dsl as absynth
+from absynth_dsl import cad
+from absynth_dsl.compiler.collision import solid
+from absynth_dsl.geometry import shapes
+from absynth_dsl.geometry.mesh import Mesh
+from stage import DATA, ROOT, meshes, needs_data
+
+
+@pytest.mark.parametrize(
+    ("suffix", "unit", "side"),
+    [(".stl", "mm", 40), (".STL", "inch", 40 / 25.4), (".obj", "cm", 4), (".ply", "m", 0.04), (".glb", None, 0.04)],
+)
+def test_a_40_mm_cube_is_40_mm_in_any_format_and_unit(project, suffix, unit, side):
+    [model] = cad.load_models(project.part("block", trimesh.creation.box([side] * 3), suffix), unit)
+    assert model.size_mm == pytest.approx([40] * 3, rel=1e-5)
+
+
+def test_a_step_file_states_its_own_unit():
+    [motor] = cad.load_models(ROOT / "scenes/parts/motor.step", "inch")
+    assert motor.size_mm == pytest.approx([46, 46, 96], rel=1e-4)
+
+
+def test_a_unit_overrules_a_glb_that_is_named_but_not_one_that_a_pattern_finds(project):
+    path = project.part("block", trimesh.creation.box([4, 4, 4]), ".glb")
+    assert cad.load_models(path, "mm")[0].size_mm == (4, 4, 4)
+    assert cad.load_models(path.with_stem("*"), "mm")[0].size_mm == (4000, 4000, 4000)
+
+
+def test_a_glb_that_places_one_mesh_twice_spans_both(project):
+    scene = trimesh.Scene()
+    scene.add_geometry(trimesh.creation.box([0.01] * 3), geom_name="box")
+    scene.graph.update("again", matrix=trimesh.transformations.translation_matrix([0.05, 0, 0]), geometry="box")
+    assert cad.load_model(project.part("pair", scene, ".glb"), None).size_mm == pytest.approx([60, 10, 10])
+
+
+@pytest.mark.parametrize("suffix", [".stl", ".step", ".obj", ".ply", ".glb", ".3mf", ".igs"])
+@pytest.mark.parametrize("content", [b"", b"not a part\n" * 20], ids=["empty", "text"])
+def test_a_damaged_file_is_named(project, suffix, content, capfd):
+    with pytest.raises(absynth.AbsynthError, match=f"bad{suffix}: (cannot be read|holds no surfaces)"):
+        cad.load_models(project.write(content, f"bad{suffix}"), "mm")
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_wrong_unit_is_caught_by_the_size_it_gives(project):
+    with pytest.raises(absynth.AbsynthError, match="check `unit`"):
+        cad.load_models(project.folder / "cube.stl", "m")
+
+
+def test_two_different_files_cannot_be_one_part(project):
+    project.part("cube", trimesh.creation.box([1, 2, 3]), ".obj")
+    with pytest.raises(absynth.SceneError, match="would both be the part 'cube'"):
+        absynth.validate(project.scene(objects=[{"file": "cube.*", "unit": "mm"}]))
+
+
+def test_convex_pieces_are_cached_by_content(project):
+    ring = trimesh.creation.annulus(10, 14, 5)
+    pieces = solid(project.mesh("ring", ring), meshes()).pieces_file
+    made = pieces.stat().st_mtime_ns
+    solid.cache_clear()
+    assert solid(project.mesh("renamed", ring), meshes()).pieces_file.stat().st_mtime_ns == made
+    assert pieces.read_text().count("\no ") > 1
+    assert solid(project.mesh("ring", trimesh.creation.annulus(10, 15, 5)), meshes()).pieces_file != pieces
+
+
+def test_only_a_solid_wound_outwards_counts_as_closed(project):
+    inverted = trimesh.creation.box([9, 9, 9])
+    inverted.invert()
+    assert Mesh.load(cad.load_model(project.folder / "cube.stl", "mm").mesh_path).closed
+    assert not meshes()[project.mesh("inverted", inverted)].closed
+
+
+@pytest.mark.parametrize("seed", range(0, 600, 50))
+def test_a_generated_shape_is_one_long_and_centred(seed):
+    shape = shapes.shape(seed)
+    assert shape.size_mm.max() == pytest.approx(1)
+    assert np.abs(shape.vertices).max() == pytest.approx(0.5)
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "unit", "size"),
+    [
+        ("featuretype.STEP", None, (127, 63.5, 34.9)),
+        ("featuretype.3MF", None, (127, 63.5, 34.9)),
+        ("featuretype.STL", "inch", (127, 63.5, 34.9)),
+        ("box_sides.STEP", None, (184.15, 114.3, 95.25)),
+        ("as1-oc-214.stp", None, (200, 150, 84)),
+        ("T_Joint.stp", None, (47.5, 58.4, 36.6)),
+        ("microstrip.igs", None, (50, 100, 1.6)),
+        ("pins.glb", None, (254, 254, 25.4)),
+        ("TestScene.gltf", None, (10000, 2552.9, 10000)),
+        ("angle_block.STL", "inch", (34, 25.4, 34.3)),
+        ("fuze.obj", "m", (72.6, 73.5, 215.1)),
+        ("negative_indices.obj", "cm", (20, 20, 20)),
+        ("reference.ply", "mm", (148.3, 188.6, 103.3)),
+        ("ballA.off", "mm", (13.8, 13.8, 13.9)),
+    ],
+)
+def test_public_cad_files_load_at_their_true_size(name, unit, size):
+    assert cad.load_model(DATA / "cad" / name, unit).size_mm == pytest.approx(size, abs=0.1)

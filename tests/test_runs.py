@@ -1,0 +1,159 @@
+import os
+import signal
+import subprocess
+import time
+from functools import partial
+
+import pytest
+import trimesh
+
+import absynth_dsl as absynth
+from absynth_dsl import images
+from absynth_dsl.job import Job
+from absynth_dsl.pipeline.folder import locked
+from absynth_dsl.pipeline.workers import Work, run_all
+from stage import COMMAND, command, contents
+
+FUSED = {"style": {"type": "canny"}, "augment": [{"type": "line_fusion"}]}
+EXPORTS = "yolo/**/*", "coco/**/*", "class_map.json"
+
+
+def times(folder, pattern="**/*"):
+    return {path: path.stat().st_mtime_ns for path in folder.glob(pattern) if path.is_file() and path.name != "lock"}
+
+
+@pytest.mark.parametrize("shading", ["false_color", "lit"])
+def test_any_number_of_workers_gives_the_same_bytes(project, shading):
+    scene = FUSED | {"render": {"shading": shading}, "distractors": {"count": 2}}
+    project.run(**scene, workers=1, out=project.folder / "one")
+    project.run(**scene, workers=3, out=project.folder / "three")
+    one = contents(project.folder / "one", *EXPORTS, "frames/**/*")
+    assert one == contents(project.folder / "three", *EXPORTS, "frames/**/*")
+    assert len({content for name, content in one.items() if name.startswith("yolo/images")}) == 8
+
+
+def test_a_second_run_touches_nothing_even_after_the_project_moves(project, tmp_path_factory):
+    project.run(**FUSED)
+    moved = project.folder.rename(tmp_path_factory.mktemp("elsewhere") / "project")
+    before = times(moved)
+    assert absynth.run(moved / "scene.yaml", out=moved / "out").redone == ()
+    assert times(moved) == before
+
+
+def test_a_new_style_renders_nothing_and_equals_a_fresh_run(project):
+    project.run(**FUSED)
+    frames = times(project.out, "frames/**/*.rgb.png")
+    project.run("style.low=5", **FUSED)
+    project.run("style.low=5", **FUSED, out=project.folder / "fresh")
+    assert times(project.out, "frames/**/*.rgb.png") == frames
+    assert contents(project.out, *EXPORTS) == contents(project.folder / "fresh", *EXPORTS)
+
+
+def test_more_scenes_extend_a_dataset_and_fewer_leave_nothing_stale(project):
+    project.run()
+    frames, exports = times(project.out, "frames/**/*"), contents(project.out, *EXPORTS)
+    project.run("splits.train.scenes=5")
+    assert frames.items() < times(project.out, "frames/**/*").items()
+    assert len(list(project.out.glob("yolo/images/train/*"))) == 10
+    assert "frames" not in project.run().redone
+    assert contents(project.out, *EXPORTS) == exports
+
+
+def test_a_changed_cad_file_or_a_truncated_frame_is_rendered_again(project):
+    project.run()
+    whole, others = contents(project.out, *EXPORTS), times(project.out, "frames/val/**/*")
+    os.truncate(project.out / "frames/train/000001/0000.rgb.png", 100)
+    project.run()
+    assert (contents(project.out, *EXPORTS), times(project.out, "frames/val/**/*")) == (whole, others)
+    project.part("cube", trimesh.creation.box([40, 40, 10]))
+    project.run()
+    assert contents(project.out, "coco/train.json")["coco/train.json"] != whole["coco/train.json"]
+
+
+def test_files_that_we_did_not_write_are_left_alone(project):
+    project.run()
+    note = project.write("mine", "out/yolo/images/train/notes.txt")
+    project.run("seed=1", "splits.train.scenes=1")
+    report = project.write("mine", "report.html")
+    with pytest.raises(absynth.AbsynthError, match="was not written by AbSynth"):
+        project.run(out=project.folder)
+    assert note.read_text() == report.read_text() == "mine"
+
+
+def test_two_runs_cannot_share_a_folder(project):
+    with locked(project.out):
+        assert "another run is using" in command("run", project.scene(), "--out", project.out).stderr
+
+
+def test_a_run_that_cannot_fit_on_the_disk_is_refused(project):
+    with pytest.raises(absynth.AbsynthError, match="need at least"):
+        project.run(camera={"resolution": [8192, 8192]}, splits={"train": {"scenes": 2000, "views": 10000}})
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_same_bytes(project, stop):
+    scene = project.scene(**FUSED, splits={"train": {"scenes": 30, "views": 3}})
+    process = subprocess.Popen([COMMAND, "run", scene, "--out", project.out], stderr=subprocess.PIPE, text=True)
+    while not (project.out / "frames/train/000004").exists():
+        assert process.poll() is None
+        time.sleep(0.005)
+    process.send_signal(stop)
+    assert "Traceback" not in process.communicate()[1]
+    assert not (project.out / "report.html").exists()
+    absynth.run(scene, out=project.out, workers=1)
+    absynth.run(scene, out=project.folder / "undisturbed")
+    assert contents(project.out, *EXPORTS) == contents(project.folder / "undisturbed", *EXPORTS)
+
+
+def misbehave(how, marker, index):
+    if index == 1 and not (marker and marker.exists()):
+        if marker:
+            marker.touch()
+        print("last words", flush=True)
+        os._exit(1) if how == "crash" else time.sleep(600)
+    return index * 10
+
+
+@pytest.mark.parametrize("how", ["crash", "hang"])
+def test_a_worker_that_fails_is_replaced(tmp_path, how):
+    work = Work("train", partial(misbehave, how, tmp_path / "failed"), timeout_seconds=10)
+    assert dict(run_all(work, range(3), 1, tmp_path)) == {0: 0, 1: 10, 2: 20}
+
+
+def test_a_scene_that_keeps_failing_is_named_with_its_log(tmp_path):
+    with pytest.raises(absynth.AbsynthError, match=r"(?s)train scene 1 failed 3 times.*worker-0\.log"):
+        list(run_all(Work("train", partial(misbehave, "crash", None), 60), range(3), 1, tmp_path))
+    assert (tmp_path / "worker-0.log").read_text().count("last words") == 3
+
+
+def test_a_whole_run_on_kubric_is_quiet_and_stores_every_pass(project):
+    scene = project.scene(**FUSED, render={"passes": ["depth", "normal", "uv"], "samples": 2})
+    result = command("run", scene, "--out", project.out, "--set", "render.engine=kubric", "--workers", 1)
+    assert result.returncode == 0
+    assert [line.split()[0] for line in result.stderr.splitlines()] == ["Rendering"] * 2 + ["Exporting"] * 2
+    frame = next(absynth.run(scene, ["render.engine=kubric"], out=project.out).dataset.views("val")).frame()
+    assert frame.rgb.shape == frame.normal.shape == frame.uv.shape == (96, 128, 3)
+    assert 100 < frame.depth[frame.instance > 0].mean() < 1000
+
+
+def test_compile_writes_the_jobs_that_a_run_renders(project):
+    assert command("compile", project.scene(), "--out", project.out).returncode == 0
+    jobs = contents(project.out / "jobs")
+    assert len(jobs) == 4
+    project.run()
+    assert jobs["val/000000.json"] == (project.out / "frames/val/000000/job.json").read_bytes()
+    assert Job.model_validate_json(jobs["train/000002.json"]).labelled == 4
+
+
+def test_a_preview_shows_each_stage_of_each_split(project):
+    assert command("preview", project.scene(**FUSED), "--scenes", 2, cwd=project.folder).returncode == 0
+    sheet = images.read_photo(project.folder / "runs/scene/preview.png")
+    assert sheet.shape[:2] == (3 * (360 + 28) + 8, 4 * (480 + 8) + 8)
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(project):
+    project.run(objects=[{"file": "cube.stl", "unit": "mm", "class": "<b>"}])
+    page = (project.out / "report.html").read_text()
+    assert "&lt;b&gt;" in page
+    assert "<b>" not in page
+    assert page.count("href=") == page.count('href="data:image/jpeg') == 4

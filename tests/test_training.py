@@ -1,0 +1,179 @@
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import absynth_dsl as absynth
+from absynth_dsl import images
+from absynth_dsl.plugin import Example, Training
+from absynth_plugins.yolo import Yolo, hardware, loop, networks
+from absynth_plugins.yolo.crops import draw_crop
+from stage import Project, command, contents
+
+EASY = {
+    "objects": [{"file": "cube.stl", "unit": "mm", "color": "red"}, {"file": "rod.stl", "unit": "mm", "color": "blue"}],
+    "layout": {"type": "rest", "count": 3, "density": 0.3},
+    "render": {"shading": "lit"},
+    "splits": {"train": {"scenes": 150, "views": 2}, "val": {"scenes": 10, "views": 1}},
+    "train": {"type": "yolo", "model": "resnet18", "epochs": 4, "crop": 96, "batch": 8},
+}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("trained"))
+    return project, project.run(**EASY, workers=2)
+
+
+@pytest.fixture
+def photo(trained):
+    return next(trained[1].dataset.views("val")).frame().rgb
+
+
+def test_a_short_training_learns_and_is_not_repeated(trained):
+    project, run = trained
+    assert run.scores["val"].ap50 > 0.6
+    assert f"{run.scores['val'].ap50:.3f}" in (project.out / "report.html").read_text()
+    again = project.run(**EASY)
+    assert (again.redone, again.scores) == ((), run.scores)
+    assert "model" not in project.run("splits.val.scenes=11", **EASY).redone
+
+
+def test_predict_takes_what_cameras_write_and_goes_on_past_a_bad_file(trained, photo, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    picture, turned = Image.fromarray(photo), Image.Exif()
+    turned[0x0112] = 6
+    picture.save(folder / "plain.png")
+    picture.convert("RGBA").save(folder / "alpha.PNG")
+    picture.transpose(Image.Transpose.ROTATE_90).save(folder / "turned.png", exif=turned)
+    (folder / "deep.png").write_bytes(images.encode(photo.astype(np.uint16) * 257))
+    picture.resize((4096, 3072), Image.Resampling.NEAREST).save(folder / "large.JPG", quality=95)
+    (folder / "damaged.jpg").write_bytes(b"\xff\xd8 nothing")
+    before = contents(folder)
+
+    result = command(
+        "predict", trained[0].out, folder, "--json", tmp_path / "d.json", "--min-score", 0.2, "--out", folder
+    )
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert "damaged.jpg: not a readable picture" in result.stderr
+    assert before.items() < contents(folder).items()
+    best = {}
+    for row in json.loads((tmp_path / "d.json").read_text()):
+        best.setdefault(os.path.basename(row.pop("file_name")), row)  # noqa: PTH119
+    assert set(best["plain.png"]) == {"class", "score", "bbox"}
+    assert best["plain.png"] == best["alpha.PNG"] == best["turned.png"] == best["deep.png"]
+    assert np.divide(best["large.JPG"]["bbox"], 32) == pytest.approx(best["plain.png"]["bbox"], abs=1)
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+def test_deep_grey_pictures_read_as_eight_bit_ones(tmp_path, bits):
+    grey = np.arange(256, dtype=np.uint16).reshape(16, 16)
+    Image.fromarray(grey << (bits - 8)).save(tmp_path / "grey.tif")
+    assert (images.read_photo(tmp_path / "grey.tif") == grey[..., None]).all()
+
+
+def test_a_model_that_cannot_be_fetched_stops_the_run_before_it_renders(project):
+    class Missing(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_error(404)
+
+        do_GET = do_HEAD
+
+    with HTTPServer(("127.0.0.1", 0), Missing) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        environment = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
+            "HF_HUB_CACHE": str(project.folder / "hub"),
+        }
+        result = command(
+            "run", project.scene(train={"type": "yolo"}), "--out", project.out, env=os.environ | environment
+        )
+        hub.shutdown()
+    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert "could not be fetched from Hugging Face" in result.stderr
+    assert not (project.out / "frames").exists()
+
+
+def test_ultralytics_weights_that_do_not_arrive_are_an_error(monkeypatch):
+    monkeypatch.setattr(networks.library, "attempt_download_asset", lambda path, **_: str(path))
+    with pytest.raises(absynth.AbsynthError, match=r"yolo11n\.pt could not be downloaded"):
+        Yolo(model="yolo11n").check()
+    with pytest.raises(absynth.AbsynthError, match="did you mean 'resnet18'"):
+        Yolo(model="resnet-18").check()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_gpu_that_is_asked_for_is_never_silently_missing():
+    with pytest.raises(absynth.AbsynthError, match="no CUDA GPU"):
+        Yolo(device="cuda").check()
+
+
+def square_example():
+    picture = np.zeros((90, 140, 3), np.uint8)
+    picture[20:50, 60:100] = [255, 0, 0]
+    picture[20:50, 60:70] = [255, 255, 0]
+    return Example(np.array([[60, 20, 100, 50]], np.float32), np.array([0]), lambda rng: picture)
+
+
+def task(folder, report=lambda *_: None):
+    folder.mkdir(exist_ok=True)
+    return Training(("square",), [square_example()] * 8, False, 0, folder, folder, report)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_crop_s_box_is_on_its_part_and_nothing_is_mirrored(seed):
+    crop = draw_crop(square_example(), 128, [0.7, 1.5], False, np.random.default_rng(seed))
+    rows, columns = np.nonzero(crop.image[..., 0] > 127)
+    [(x, y, width, height)] = crop.boxes * 128
+    edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    assert edges == pytest.approx((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), abs=1)
+    assert np.nonzero(crop.image[..., 1] > 127)[1].mean() < x
+
+
+def test_a_drawing_is_padded_with_white():
+    blank = Example(np.empty((0, 4)), np.empty(0), lambda rng: np.full((40, 50), 255, np.uint8))
+    assert draw_crop(blank, 96, [1], True, np.random.default_rng(0)).image.min() == 255
+
+
+@pytest.mark.parametrize("model", ["yolov8n.yaml", "yolo26n.yaml"])
+def test_ultralytics_own_architectures_train_and_load(tmp_path, model):
+    history = Yolo(model=model, epochs=12, batch=4, crop=64).train(task(tmp_path))
+    assert history.curves["cls_loss"][-1] < history.curves["cls_loss"][0]
+    found = Yolo.load(tmp_path)(square_example().draw(None))
+    assert found.boxes.shape == (len(found.scores), 4)
+
+
+def test_an_ultralytics_checkpoint_is_the_starting_point(tmp_path):
+    source = networks.library.DetectionModel("yolo11n.yaml", verbose=False)
+    torch.save({"model": source}, tmp_path / "mine.pt")
+    network, _ = networks.pretrained(str(tmp_path / "mine.pt"), classes=2)
+    assert torch.equal(network.model[0].conv.weight, source.model[0].conv.weight)
+
+
+def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    def interrupt(done, total):
+        if done == 12:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    trainer, reports = Yolo(model="yolov8n.yaml", epochs=2, batch=4, crop=64, device="cpu"), []
+    trainer.train(task(tmp_path / "whole"))
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(task(tmp_path / "resumed", interrupt))
+    trainer.train(task(tmp_path / "resumed", lambda done, total: reports.append(done)))
+    assert reports == [12, 16]
+    assert contents(tmp_path / "whole", "*.safetensors") == contents(tmp_path / "resumed", "*.safetensors")
+
+
+def test_bfloat16_gives_nearly_the_losses_of_float32(tmp_path, monkeypatch):
+    def first_losses(bfloat16):
+        monkeypatch.setattr(hardware, "has_bfloat16", lambda device: bfloat16)
+        history = Yolo(model="resnet18", epochs=0.5, batch=4, crop=64).train(task(tmp_path))
+        return [curve[0] for curve in history.curves.values()]
+
+    assert first_losses(True) == pytest.approx(first_losses(False), rel=0.1)
