@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import shutil
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,7 +35,7 @@ def replacing(path: Path, *, shared: bool = False) -> Iterator[Path]:
     the same file (`shared`).
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = _scratch(path.with_name(f"{path.name}.{os.getpid()}") if shared else path)
+    scratch = _scratch(path.with_name(f"{path.name}.{uuid.uuid4().hex}") if shared else path)
     try:
         scratch.unlink(missing_ok=True)
         yield scratch

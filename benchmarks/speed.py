@@ -9,13 +9,14 @@ Kubric is its own `Blender.render`, at its cheapest (1 sample, no bounces, no de
 import argparse
 import tempfile
 import time
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import absynth_dsl as absynth
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Job
-from absynth_dsl.pipeline.workers import Work, cores, run_all
+from absynth_dsl.pipeline.workers import cores
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
 KUBRIC_VIEWS = 10
@@ -28,7 +29,7 @@ def ours(folder: Path, scenes: int, *settings: str) -> float:
     return scenes * 20 / (time.perf_counter() - started)
 
 
-def kubric(run: Path, index: int) -> float:
+def kubric(run: Path) -> float:
     from absynth_dsl.engines.kubric.imports import blender_utils, kubric
     from absynth_dsl.engines.kubric.scene import add_bodies, place_camera
     from absynth_dsl.engines.kubric.view import MendedBlender
@@ -38,7 +39,7 @@ def kubric(run: Path, index: int) -> float:
     blender_utils.read_channels_from_exr = lambda exr, names: read(
         exr, [name if name in exr.header()["channels"] else name[:-1] + name[-1].lower() for name in names]
     )
-    job = Job.model_validate_json((run / f"frames/train/{index:06d}/job.json").read_bytes())
+    job = Job.model_validate_json((run / "frames/train/000000/job.json").read_bytes())
     scene = kubric.Scene(frame_start=1, frame_end=1, ambient_illumination=kubric.Color(1, 1, 1))
     scene.camera = kubric.PerspectiveCamera()
     view = MendedBlender(scene, samples_per_pixel=1, use_denoising=False)
@@ -63,7 +64,8 @@ def main() -> None:
             "AbSynth, false colour": ours(folder / "false", scenes),
             "AbSynth, lit": ours(folder / "lit", scenes, "render.shading=lit"),
         }
-        [(_, stock)] = run_all(Work("kubric", partial(kubric, folder / "false/run"), 600), [0], 1, folder)
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            stock = process.submit(kubric, folder / "false/run").result()
     print(f"{cores()} cores, 640x480, 25 parts, {scenes} scenes of 20 views")
     for name, rate in (rates | {"Kubric at its cheapest": stock}).items():
         print(f"{name:24} {rate:7.2f} images/s {rate / stock:6.1f}x")

@@ -81,9 +81,9 @@ def body(mesh="box", size=(1, 1, 1), at=(0, 0, 0), part="part", rotation=None, *
     return Body(mesh=mesh, part=part, scale=size, world_from_body=pose, material=look)
 
 
-def from_above(*bodies, height=500, elevation=90, shading="false_color", lights=(), sky=1, **lens):
+def from_above(*bodies, distance=500, elevation=90, shading="false_color", lights=(), sky=1, **lens):
     """A job whose camera is aimed at the origin, with +X to the right."""
-    pose = transforms.pose(transforms.looking_from(-90, elevation), np.array([0, 0, height]))
+    pose = transforms.pose(transforms.looking_from(-90, elevation), np.array([0, 0, distance]))
     effects = Effects(exposure_stops=0, white_balance=(1, 1, 1), blur_px=0, noise=0, jpeg_quality=None, seed=0)
     lens = {"width": 160, "height": 120, "fx": 500, "fy": 500, "cx": 79.5, "cy": 59.5, "near_mm": 1} | lens
     camera = Camera(camera_from_world=pose, effects=effects, **lens)

@@ -117,7 +117,7 @@ def test_distractors_are_there_but_unlabelled(project):
 
 
 def test_an_empty_scene_has_only_distractors(project):
-    job = project.job(layout={"type": "rest", "empty": True}, distractors={"count": 3})
+    job = project.job(layout={"type": "rest", "empty": 1}, distractors={"count": 3})
     assert (job.labelled, len(job.bodies), render_job(job).labels) == (0, 4, ())
 
 

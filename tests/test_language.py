@@ -32,7 +32,7 @@ def test_an_editor_accepts_our_scenes(path):
 
 def test_an_editor_accepts_a_fragment_but_no_misspelling():
     schema = absynth.schema()
-    jsonschema.validate({"extends": "a.yaml", "style": None, "splits": {"val": {"layout": {"upright": 1}}}}, schema)
+    jsonschema.validate({"extends": "a.yaml", "style": None, "splits": {"val": {"layout": {"upright": True}}}}, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"extends": "a.yaml", "style": {"type": "canny", "lo": 3}}, schema)
 
@@ -99,7 +99,7 @@ def test_all_faults_come_at_once_with_line_key_and_remedy(project):
         ("seed: !!python/object/apply:os.getpid []", "tags are not supported"),
         ("splits: {../up: {}}", "expected a name"),
         ("splits: {val: {}}\ntrain: {type: yolo}", "a split named `train`"),
-        ("export: [null]", "expected text"),
+        ("export: [null]", "is empty"),
         ("extends: scene.yaml", "extend each other"),
         ("a: &a [*a]", "nested more than"),
         ("a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}, *a{i}]\n" for i in range(25)), "more than"),

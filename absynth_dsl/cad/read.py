@@ -3,7 +3,6 @@
 import io
 from pathlib import Path
 
-import cascadio
 import numpy as np
 import trimesh
 
@@ -44,6 +43,8 @@ def _read_scene(path: Path) -> trimesh.Scene:
     suffix = path.suffix.lower()
     if suffix not in BREP:
         return trimesh.load_scene(path, file_type=suffix[1:], process=False)
+    import cascadio  # all of OpenCASCADE
+
     with silenced():
         glb = cascadio.load(path.read_bytes(), BREP[suffix], 0.05, FACET_RADIANS, tol_relative=True)
     if not glb:

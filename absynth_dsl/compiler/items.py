@@ -15,6 +15,7 @@ from absynth_dsl.spec.objects import Source
 from absynth_dsl.spec.scene import Split
 
 SHAPES = 600  # how many different generated shapes there are
+DISTORTIONS = 12  # and how many distorted copies of each part
 BOX_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
@@ -73,5 +74,8 @@ def draw_distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
     items = []
     for part in _draw_parts(split, count, rng):
         length = part.size_mm(meshes).max() * distractors.size.draw(rng)
-        items.append(Item(f"shape:{rng.integers(SHAPES)}", None, (length, length, length), distractors))
+        mesh = f"shape:{rng.integers(SHAPES)}"
+        if rng.random() < distractors.distorted.draw(rng):
+            mesh = f"distorted:{rng.integers(DISTORTIONS)}:{part.mesh}"
+        items.append(Item(mesh, None, (length, length, length), distractors))
     return items

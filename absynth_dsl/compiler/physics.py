@@ -96,12 +96,14 @@ def _dynamic(body: Falling, unit_mm: float) -> int:
 
 
 def _run(handles: list[int]) -> Array:
-    before = _state(handles)
+    """Until all is still twice in a row: once may be a body on the point of toppling."""
+    before, still = _state(handles), 0
     for _ in range(MAX_CHECKS):
         for _ in range(STEPS_BETWEEN_CHECKS):
             pybullet.stepSimulation()
         state = _state(handles)
-        if np.abs(state - before).max() < STILL:
+        still = still + 1 if np.abs(state - before).max() < STILL else 0
+        if still == 2:
             break
         before = state
     return state

@@ -15,8 +15,8 @@ _AROUND = np.array([transforms.direction(angle, 0)[:2] for angle in range(0, 180
 
 
 def rest(layout: Rest, items: list[Item], rng: Rng, meshes: MeshStore) -> Arrangement:
-    upright, density = layout.upright.draw(rng), layout.density.draw(rng)
-    rotations = [_draw_rotation(item, rng.random() < upright, rng, meshes) for item in items]
+    density = layout.density.draw(rng)
+    rotations = [_draw_rotation(item, layout.upright, rng, meshes) for item in items]
     # A footprint is its span along each of twelve directions; two are apart if their spans are, along any.
     along = [outline(i.mesh, meshes) * i.scale @ r[:2].T @ _AROUND for i, r in zip(items, rotations, strict=True)]
     spans = np.array([[points.min(0), points.max(0)] for points in along]).reshape(-1, 2, _AROUND.shape[1])

@@ -47,6 +47,22 @@ def shape(seed: int) -> Mesh:
     return _skin(shape_pieces(seed), closed=False)
 
 
+def distorted(mesh: Mesh, seed: int) -> Mesh:
+    """A near miss, 1 long: the mesh with a third or more of it pressed flat, then stretched, tapered and bent."""
+    rng = np.random.default_rng(seed)
+    points = mesh.vertices / mesh.size_mm.max().astype(float)
+    along, across = np.argsort(-mesh.size_mm * rng.uniform(0.5, 1, 3))[:2]
+    cut = rng.normal(size=3) * 0.5 + np.eye(3)[along] * rng.choice([-1, 1])
+    cut /= np.linalg.norm(cut)
+    heights = points @ cut
+    points -= np.outer((heights - heights.min() - np.ptp(heights) * rng.uniform(0.45, 0.7)).clip(0) * 0.98, cut)
+    points *= rng.permutation([0.6, 1, 1.6])
+    position = points[:, along] / np.ptp(points[:, along])
+    points[:, across] *= np.exp(position * rng.choice([-1, 1]) * rng.uniform(0.5, 1))
+    points[:, across] += np.ptp(points[:, along]) * position**2 * rng.uniform(-0.8, 0.8)
+    return make_mesh(points / np.ptp(points, axis=0).max(), mesh.faces, closed=False)
+
+
 def _turned(radii: Sequence[float] | Array, heights: Sequence[float] | Array, sides: int = 20) -> Rings:
     angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
     x, y = np.outer(radii, np.cos(angles)), np.outer(radii, np.sin(angles))

@@ -10,7 +10,7 @@ from absynth_dsl.geometry.mesh import Mesh
 
 @dataclass(frozen=True)
 class MeshStore:
-    """A name is `box`, `plane`, `shape:<seed>` or `file:<digest>`; the last is kept in `folder`."""
+    """A name is `box`, `plane`, `shape:<seed>`, `distorted:<seed>:<name>` or `file:<digest>`, which is in `folder`."""
 
     folder: Path
 
@@ -23,12 +23,14 @@ class MeshStore:
 
 @lru_cache(maxsize=1024)
 def _load(folder: Path, name: str) -> Mesh:
-    match name.split(":"):
+    match name.split(":", 2):
         case ["box"]:
             return shapes.box()
         case ["plane"]:
             return shapes.plane()
         case ["shape", seed]:
             return shapes.shape(int(seed))
+        case ["distorted", seed, original]:
+            return shapes.distorted(_load(folder, original), int(seed))
         case _:
             return Mesh.load(MeshStore(folder).path(name))

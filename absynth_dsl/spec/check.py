@@ -48,8 +48,8 @@ def check(root: Node, schema: dict[str, Any]) -> list[tuple[Keys, Fault]]:
     """The faults, each with its place. On the way, scalars are read as their key wants them and paths made whole."""
     for error in Draft202012Validator(schema).iter_errors(root.plain()):
         if error.validator == "type":
-            _reread(root.find(error.absolute_path)[0], error)
-    faults = []
+            _reread(root.find(error.absolute_path)[0], _wanted(error))
+    faults = [(keys, node.origin.fault(keys, "this item of the list is empty")) for keys, node in _empty_items(root)]
     for error in _PathFinder(schema).iter_errors(root.plain()):
         node, keys = root.find(error.absolute_path)
         found = _resolve_path(node, error) if error.validator == "format" else _explain(node, error)
@@ -57,22 +57,27 @@ def check(root: Node, schema: dict[str, Any]) -> list[tuple[Keys, Fault]]:
     return faults
 
 
+def _empty_items(node: Node, keys: Keys = ()) -> Iterator[tuple[Keys, Node]]:
+    """The schema lets sections be `null`, which removes a key, but means nothing in a list."""
+    if node.value is None and keys and isinstance(keys[-1], int):
+        yield keys, node
+    for key, child in node.children().items():
+        yield from _empty_items(child, (*keys, key))
+
+
 def _wanted(error: ValidationError) -> list[str]:
     types: Any = error.validator_value
     return [name for name in ([types] if isinstance(types, str) else types) if name != "null"]
 
 
-def _reread(node: Node, error: Any) -> None:
-    """A class may be named `007`, a switch be `yes`, and a share be `true`."""
+def _reread(node: Node, wanted: list[str]) -> None:
+    """A class may be named `007`, and a switch be `yes`."""
     if isinstance(node.value, dict | list) or node.value is None:
         return
-    wanted, switch = _wanted(error), _SWITCHES.get(node.text.lower())
     if "string" in wanted:
         node.value = node.text
-    elif switch is not None and "boolean" in wanted:
+    elif (switch := _SWITCHES.get(node.text.lower())) is not None and "boolean" in wanted:
         node.value = switch
-    elif switch is not None and (error.schema.get("minimum"), error.schema.get("maximum")) == (0, 1):
-        node.value = int(switch)
 
 
 def _resolve_path(node: Node, error: Any) -> Iterator[tuple[Node, Keys, str]]:

@@ -42,12 +42,16 @@ class Node:
             return {key: node.plain() for key, node in self.value.items()}
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
+    def children(self) -> dict[Any, "Node"]:
+        if isinstance(self.value, list):
+            return dict(enumerate(self.value))
+        return self.value if isinstance(self.value, dict) else {}
+
     def find(self, keys: Iterable[str | int]) -> tuple["Node", Keys]:
         """The deepest node on the way of `keys`, and the keys that led to it. Keys that it lacks are passed over."""
         node, way = self, []
         for key in keys:
-            children = dict(enumerate(node.value)) if isinstance(node.value, list) else node.value
-            if isinstance(children, dict) and key in children:
+            if key in (children := node.children()):
                 node = children[key]
                 way.append(key)
         return node, tuple(way)

@@ -31,7 +31,7 @@ class Rest(_Counted):
     """Objects lie side by side on the floor in stable poses, with no simulation."""
 
     type: Literal["rest"] = "rest"
-    upright: Share = option(0, "The share of objects that stand on their `up` axis; `true` is all.")
+    upright: bool = option(False, "Every object stands on its `up` axis.")
     density: Annotated[Varying[float], reals(0.01, 1)] = option(
         {"uniform": [0.15, 0.6]}, "The share of the floor that they cover, as far as they can without touching."
     )

@@ -48,11 +48,10 @@ def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
 
 def _types(node: Node) -> Iterator[str]:
     """Every `type` in the document: the only plugins that need be imported."""
-    if isinstance(node.value, dict) and "type" in node.value:
+    if "type" in node.children():
         yield node.value["type"].text
-    if isinstance(node.value, dict | list):
-        for child in node.value.values() if isinstance(node.value, dict) else node.value:
-            yield from _types(child)
+    for child in node.children().values():
+        yield from _types(child)
 
 
 def _split_documents(root: Node) -> Iterator[tuple[str, Node]]:

@@ -7,7 +7,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from absynth_dsl import cad
 from absynth_dsl.cad.formats import Unit
-from absynth_dsl.options import Length, Varying, integers, option, reals
+from absynth_dsl.options import Length, Share, Varying, integers, option, reals
 from absynth_dsl.spec.appearance import Appearance
 
 MAX_COUNT = 2000
@@ -47,6 +47,7 @@ class Distractors(Appearance):
 
     count: Annotated[Varying[int], integers(0, MAX_COUNT)] = option(0, "How many in a scene.")
     files: tuple[Source, ...] = option([], "CAD files to draw them from; left out, they are generated shapes.")
+    distorted: Share = option(0, "The share of generated shapes that are strongly distorted copies of the parts.")
     size: Annotated[Varying[float], reals(0.05, 20)] = option(
         {"log_uniform": [0.5, 1.5]}, "A generated shape's length, as a multiple of that of a random part."
     )

@@ -96,7 +96,7 @@ def shared_view() -> MendedBlender:
     scene.camera = kubric.PerspectiveCamera(max_render_distance=1e6)
     view = MendedBlender(scene, adaptive_sampling=False)
     settings = view.blender_scene
-    settings.render.use_persistent_data = True
+    settings.render.use_persistent_data = False  # with it, Blender 4.5 corrupts its heap when the passes change
     settings.cycles.max_bounces = 4
     settings.cycles.caustics_reflective = settings.cycles.caustics_refractive = False
     settings.cycles.denoising_prefilter, settings.cycles.denoising_quality = "FAST", "BALANCED"

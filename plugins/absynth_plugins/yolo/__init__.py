@@ -16,7 +16,7 @@ class Yolo(Trainer):
     task: Literal["detect"] = option("detect", "What the model gives.")
     model: str = option(
         "resnet18",
-        "`resnet18`; or an Ultralytics name or file: a `.pt` is pretrained, a `.yaml` starts from nothing.",
+        "`dinov2` or `resnet18`; or an Ultralytics name or file: a `.pt` is pretrained, a `.yaml` starts from nothing.",
         json_schema_extra={"format": "name-or-path"},
     )
     epochs: float | None = option(None, "Passes over the train split, one crop a view. Left out: 10.", gt=0, le=1e4)

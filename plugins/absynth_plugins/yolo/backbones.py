@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_dsl.plugin import AbsynthError
+from absynth_plugins.yolo import dinov2
 from absynth_plugins.yolo.library import C2f, Conv, Detect, v8DetectionLoss
 
 
@@ -45,9 +46,9 @@ class Backboned(nn.Module):
         return (images - mean) / deviation
 
     @staticmethod
-    def head(classes: int, width: int, strides: tuple[int, ...]) -> nn.Module:
-        head = Detect(classes, ch=[width] * len(strides))
-        head.stride = torch.tensor(strides, dtype=torch.float32)
+    def head(classes: int, width_by_stride: dict[int, int]) -> nn.Module:
+        head = Detect(classes, ch=list(width_by_stride.values()))
+        head.stride = torch.tensor(list(width_by_stride), dtype=torch.float32)
         head.bias_init()
         return head
 
@@ -66,7 +67,7 @@ class ResNet18(Backboned):
             early.requires_grad_(False)
         lateral = nn.ModuleList(Conv(channels, width) for channels in (128, 256, 512))
         merge = nn.ModuleList(C2f(2 * width, width) for _ in range(2))
-        self.model = nn.ModuleList([lateral, merge, self.head(classes, width, (8, 16, 32))])
+        self.model = nn.ModuleList([lateral, merge, self.head(classes, dict.fromkeys((8, 16, 32), width))])
 
     def load_pretrained(self) -> None:
         weights = hub_weights("timm/resnet18.a1_in1k")
@@ -83,4 +84,72 @@ class ResNet18(Backboned):
         return head(levels)
 
 
-BACKBONES: dict[str, type[Backboned]] = {"resnet18": ResNet18}
+class Dinov2(Backboned):
+    """DINOv2's tokens at a stride of 16, joined at a stride of 8 by a few convolutions that see the fine detail."""
+
+    lr, backbone_lr_share = 3e-3, 0.02
+    depth, frozen_blocks, taps, reuse = 12, 12, (6, 9, 12), 4
+    width, fine_width, detail = 192, 96, True
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.backbone = dinov2.VisionTransformer(self.depth).requires_grad_(False)
+        self.backbone.blocks[self.frozen_blocks :].requires_grad_(True)
+        width, fine = self.width, self.fine_width
+        neck = {
+            "tokens": nn.Sequential(Conv(len(self.taps) * dinov2.WIDTH, width), C2f(width, width, shortcut=True)),
+            "detail": nn.Sequential(Conv(3, 16, 4, 4, 0), Conv(16, 32, 3, 2)),
+            "up": nn.Sequential(nn.Conv2d(width, 4 * 64, 1), nn.PixelShuffle(2)),
+            "fine": C2f(64 + 32, fine),
+            "coarse": Conv(width, fine, 3, 2),
+        }
+        self.model = nn.ModuleList([nn.ModuleDict(neck), self.head(classes, {8: fine, 16: width, 32: fine})])
+
+    def load_pretrained(self) -> None:
+        self.backbone.load_published(hub_weights(dinov2.REPOSITORY))
+
+    def frozen(self, images: Tensor) -> Tensor:
+        """(B, layers, tokens, width): all that the rest needs of the blocks that do not learn."""
+        size = [side // 16 * dinov2.PATCH for side in images.shape[2:]]
+        tokens = self.backbone.embed(self.normalised(functional.interpolate(images, size, mode="bicubic")))
+        kept = []
+        for number, block in enumerate(self.backbone.blocks[: self.frozen_blocks], 1):
+            tokens = block(tokens)
+            if number in self.taps and number < self.frozen_blocks:
+                kept.append(tokens)
+        return torch.stack([*kept, tokens], 1)
+
+    def features(self, images: Tensor, frozen: Tensor | None = None) -> Tensor:
+        """(B, channels, H / 16, W / 16)"""
+        *layers, tokens = (self.frozen(images) if frozen is None else frozen).unbind(1)
+        layers += [tokens] if self.frozen_blocks in self.taps else []
+        for number, block in enumerate(self.backbone.blocks[self.frozen_blocks :], self.frozen_blocks + 1):
+            tokens = block(tokens)
+            layers += [tokens] if number in self.taps else []
+        joined = torch.cat([functional.layer_norm(layer[:, 1:], [dinov2.WIDTH]) for layer in layers], 2)
+        return joined.unflatten(1, (images.shape[2] // 16, -1)).permute(0, 3, 1, 2)
+
+    tile, tile_step = 0, 8
+
+    def tiled(self, images):
+        T = self.tile
+        H, W = images.shape[2] // 16, images.shape[3] // 16
+        th, tw = min(T, H), min(T, W)
+        ys, xs = (torch.linspace(0, n - t, -(-(n - t) // self.tile_step) + 1).round().int().tolist() for n, t in ((H, th), (W, tw)))
+        spots = [(y, x) for y in ys for x in xs]
+        f = self.features(torch.cat([images[:, :, 16 * y : 16 * (y + th), 16 * x : 16 * (x + tw)] for y, x in spots]))
+        w = (torch.hann_window(th + 2, False)[1:-1, None] * torch.hann_window(tw + 2, False)[1:-1]).to(f.device)
+        out, tot = f.new_zeros(1, f.shape[1], H, W), f.new_zeros(H, W)
+        for (y, x), g in zip(spots, f):
+            out[0, :, y : y + th, x : x + tw] += g * w
+            tot[y : y + th, x : x + tw] += w
+        return out / tot
+
+    def forward(self, images: Tensor, frozen: Tensor | None = None) -> Any:
+        neck, head = self.model
+        middle = neck["tokens"](self.tiled(images) if self.tile and not self.training else self.features(images, frozen))
+        fine = neck["fine"](torch.cat([neck["up"](middle), neck["detail"](self.normalised(images) * self.detail)], 1))
+        return head([fine, middle, neck["coarse"](middle)])
+
+
+BACKBONES: dict[str, type[Backboned]] = {"dinov2": Dinov2, "resnet18": ResNet18}

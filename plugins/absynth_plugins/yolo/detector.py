@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
-from torchvision.ops import batched_nms, box_convert
+from torchvision.ops import batched_nms, box_convert, box_iou
 
 from absynth_dsl import files, images
 from absynth_dsl.plugin import AbsynthError, Detections, Image
@@ -21,6 +21,7 @@ from absynth_plugins.yolo.crops import padded
 
 LEAST_SCORE = 0.005
 CANDIDATES = 3000
+VOTE = True
 MOST_DETECTIONS = 300
 OVERLAP = 0.6  # boxes of one class with a greater IoU are one object
 
@@ -66,7 +67,10 @@ class YoloDetector:
         best, places = best[best >= LEAST_SCORE], places[best >= LEAST_SCORE]
         boxes, classes = boxes[places // scores.shape[1]], places % scores.shape[1]
         kept = batched_nms(boxes, best, classes, OVERLAP)[:MOST_DETECTIONS]
-        return Detections(boxes[kept].numpy(), best[kept].numpy(), classes[kept].numpy())
+        # Each box that is kept becomes the mean of those that it stands for.
+        votes = (box_iou(boxes[kept], boxes) > OVERLAP) * (classes[kept, None] == classes) * best**2
+        merged = votes @ boxes / votes.sum(1, keepdim=True).clamp(min=1e-12) if VOTE else boxes[kept]
+        return Detections(merged.numpy(), best[kept].numpy(), classes[kept].numpy())
 
     def _look(self, image: Image, scale: float) -> tuple[Tensor, Tensor]:
         """Every anchor's box (N, 4), in the image's pixels, and scores (N, classes)."""

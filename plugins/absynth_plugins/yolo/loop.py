@@ -3,10 +3,8 @@ cannot draw an image afresh."""
 
 import math
 import time
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +12,10 @@ import torch
 from torch import Tensor
 
 from absynth_dsl import files
-from absynth_dsl.arrays import Array
 from absynth_dsl.plugin import AbsynthError, History, Training
 from absynth_plugins.yolo import hardware, library, networks
-from absynth_plugins.yolo.crops import Crop, draw_crop
-from absynth_plugins.yolo.detector import Settings, YoloDetector, as_batch
+from absynth_plugins.yolo.batches import Batch, Batches
+from absynth_plugins.yolo.detector import Settings, YoloDetector
 
 if TYPE_CHECKING:
     from absynth_plugins.yolo import Yolo
@@ -57,13 +54,13 @@ def train(options: "Yolo", training: Training) -> History:
     steps, budget = epochs * len(training.examples) / options.batch, 60 * (options.minutes or math.inf)
     started, saved_at = time.monotonic() - state.seconds, state.seconds
     with ThreadPoolExecutor(min(8, torch.get_num_threads())) as threads:
-        batches = _batches(options, training, state.step, threads, ahead=device.type != "cpu")
+        batches = Batches(options, training, network, threads).starting_at(state.step)
         while (done := max(state.step / steps, state.seconds / budget)) < 1:
             for group in optimizer.param_groups:
                 group["lr"] = group["peak"] * _schedule(done)
             while getattr(criterion, "updates", 100) < int(100 * done):
                 criterion.update()
-            for name, value in _step(network, criterion, optimizer, next(batches), device).items():
+            for name, value in _step(network, criterion, optimizer, next(batches)).items():
                 state.losses.setdefault(name, []).append(value)
             state.step, state.seconds = state.step + 1, time.monotonic() - started
             expected = max(state.step, math.ceil(min(steps, state.step * budget / state.seconds)))
@@ -96,21 +93,14 @@ def _optimizer(network: Any, lr: float | None) -> torch.optim.Optimizer:
     return torch.optim.AdamW(settings, betas=(0.9, 0.98), fused=True)
 
 
-def _step(
-    network: Any, criterion: Any, optimizer: torch.optim.Optimizer, crops: list[Crop], device: torch.device
-) -> dict[str, float]:
-    targets = {
-        "batch_idx": np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops]),
-        "cls": np.concatenate([crop.classes for crop in crops]),
-        "bboxes": np.concatenate([crop.boxes for crop in crops]),
-    }
-    with hardware.autocast(device):
-        predictions = network(as_batch([crop.image for crop in crops], device))
-    loss, parts = criterion(_in_float32(predictions), {k: torch.from_numpy(v).float() for k, v in targets.items()})
+def _step(network: Any, criterion: Any, optimizer: torch.optim.Optimizer, batch: Batch) -> dict[str, float]:
+    with hardware.autocast(batch.inputs[0].device):
+        predictions = network(*batch.inputs)
+    loss, parts = criterion(_in_float32(predictions), batch.targets)
     if not loss.isfinite().all():
         raise AbsynthError("training diverged; lower `train.lr`")
     optimizer.zero_grad()
-    (loss.sum() / len(crops)).backward()
+    (loss.sum() / len(batch.inputs[0])).backward()
     torch.nn.utils.clip_grad_norm_(network.parameters(), 10, foreach=True)
     optimizer.step()
     return {name: float(value) for name, value in parts.items()}
@@ -120,29 +110,3 @@ def _in_float32(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _in_float32(item) for key, item in value.items()}
     return value.float() if isinstance(value, Tensor) else value
-
-
-def _batches(options: "Yolo", training: Training, step: int, threads: Executor, ahead: bool) -> Iterator[list[Crop]]:
-    """Each crop follows from its number alone, so a resumed run sees what an undisturbed one would."""
-
-    @lru_cache(maxsize=2)
-    def order(epoch: int) -> Array:
-        return np.random.default_rng([training.seed, epoch]).permutation(len(training.examples))
-
-    def crop(number: int) -> Crop:
-        epoch, place = divmod(number, len(training.examples))
-        example, rng = training.examples[order(epoch)[place]], np.random.default_rng([training.seed, epoch, place, 1])
-        return draw_crop(example, options.crop, options.scales, training.line_drawings, rng)
-
-    def start(step: int) -> Iterator[Crop]:
-        return threads.map(crop, range(step * options.batch, (step + 1) * options.batch))
-
-    # On a CPU, drawing the next batch during a step would only stall the step's own threads.
-    coming = start(step)
-    while True:
-        batch, step = list(coming), step + 1
-        if ahead:
-            coming = start(step)
-        yield batch
-        if not ahead:
-            coming = start(step)

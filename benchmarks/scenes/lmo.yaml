@@ -1,0 +1,33 @@
+# LM-O from geometry alone: the scans' colours are not used.
+version: 1
+objects:
+  - {file: ../data/lmo/models/*.ply, unit: mm}
+distractors:
+  count: {uniform: [8, 20]}
+  size: {log_uniform: [0.5, 1.4]}
+  distorted: 0.15
+layout:
+  type: rest
+  count: {uniform: [12, 22]}
+  upright: true
+  density: {uniform: [0.2, 0.6]}
+camera:
+  intrinsics: {fx: 572.4, fy: 573.6, cx: 325.3, cy: 242.0}
+  placement:
+    distance: {uniform: [700, 1300]}
+    elevation: {uniform: [10, 85]}
+    roll: {normal: [0, 20]}
+    aim_jitter: 0.3
+  effects:
+    exposure: {uniform: [-1.3, 0.7]}
+    blur: {uniform: [0.2, 1.2]}
+    noise: {uniform: [0, 5]}
+    jpeg: {uniform: [60, 95]}
+lighting:
+  lights:
+    - {type: point, count: {uniform: [0, 2]}}
+splits:
+  train: {scenes: 1000, views: 2}
+labels: {boxes: amodal, min_visibility: 0.2}
+export: []
+train: {type: yolo, model: dinov2, minutes: 55}

@@ -1,0 +1,58 @@
+"""DINOv2 ViT-S/14 (Oquab et al., 2023), written out so that it can be cut at any block, and so that the names in a
+saved model never change with a library's release."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+REPOSITORY = "facebook/dinov2-small"
+WIDTH, HEADS, PATCH, GRID = 384, 6, 14, 37
+
+
+class Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm1, self.norm2 = nn.LayerNorm(WIDTH, eps=1e-6), nn.LayerNorm(WIDTH, eps=1e-6)
+        self.qkv, self.out = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.fc1, self.fc2 = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+        self.scale1, self.scale2 = nn.Parameter(torch.ones(WIDTH)), nn.Parameter(torch.ones(WIDTH))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        heads = self.qkv(self.norm1(tokens)).unflatten(2, (3, HEADS, WIDTH // HEADS)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(heads[0], heads[1], heads[2]).transpose(1, 2).flatten(2)
+        tokens = tokens + self.scale1 * self.out(attended)
+        return tokens + self.scale2 * self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
+
+
+class VisionTransformer(nn.Module):
+    def __init__(self, depth: int) -> None:
+        super().__init__()
+        self.patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
+        self.class_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
+        self.positions = nn.Parameter(torch.zeros(1, WIDTH, GRID, GRID))
+        self.blocks = nn.ModuleList(Block() for _ in range(depth))
+
+    def embed(self, normalised: Tensor) -> Tensor:
+        """(B, 1 + patches, WIDTH), the class token first."""
+        patches = self.patches(normalised)
+        patches = patches + functional.interpolate(self.positions, patches.shape[2:], mode="bicubic")
+        return torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches.flatten(2).transpose(1, 2)], 1)
+
+    def load_published(self, weights: dict[str, Tensor]) -> None:
+        positions = weights["embeddings.position_embeddings"]
+        ours = {
+            "class_token": weights["embeddings.cls_token"] + positions[:, :1],
+            "positions": positions[:, 1:].transpose(1, 2).unflatten(2, (GRID, GRID)),
+        }
+        sources = {"patches": ["embeddings.patch_embeddings.projection"]}
+        for number in range(len(self.blocks)):
+            block, theirs = f"blocks.{number}", f"encoder.layer.{number}"
+            ours |= {f"{block}.scale{n}": weights[f"{theirs}.layer_scale{n}.lambda1"] for n in (1, 2)}
+            sources[f"{block}.qkv"] = [f"{theirs}.attention.attention.{name}" for name in ("query", "key", "value")]
+            sources[f"{block}.out"] = [f"{theirs}.attention.output.dense"]
+            sources |= {f"{block}.norm{n}": [f"{theirs}.norm{n}"] for n in (1, 2)}
+            sources |= {f"{block}.fc{n}": [f"{theirs}.mlp.fc{n}"] for n in (1, 2)}
+        for name, layers in sources.items():
+            for kind in ("weight", "bias"):
+                ours[f"{name}.{kind}"] = torch.cat([weights[f"{layer}.{kind}"] for layer in layers])
+        self.load_state_dict(ours)
