@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any
 from absynth_dsl.errors import AbsynthError, SceneError
 
 if TYPE_CHECKING:
-    from absynth_dsl.api import compile, plugins, preview, run, schema, validate
+    from absynth_dsl.api import compare, compile, init, plugins, preview, run, schema, validate
+    from absynth_dsl.model.evaluate import evaluate
+    from absynth_dsl.model.export import export
     from absynth_dsl.model.model import load_model
     from absynth_dsl.model.predict import predict
 
 __all__ = [
     "AbsynthError",
     "SceneError",
+    "compare",
     "compile",
+    "evaluate",
+    "export",
+    "init",
     "load_model",
     "plugins",
     "predict",
@@ -22,7 +28,12 @@ __all__ = [
     "schema",
     "validate",
 ]
-_HOMES = {"load_model": "model.model", "predict": "model.predict"}
+_HOMES = {
+    "evaluate": "model.evaluate",
+    "export": "model.export",
+    "load_model": "model.model",
+    "predict": "model.predict",
+}
 
 
 def __getattr__(name: str) -> Any:

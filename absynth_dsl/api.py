@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from absynth_dsl import files
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.formats import Unit
 from absynth_dsl.pipeline.classes import stated_classes
 from absynth_dsl.pipeline.workers import cores
 from absynth_dsl.plugin.registry import GROUPS
@@ -16,6 +17,7 @@ from absynth_dsl.spec.scene import Spec
 from absynth_dsl.spec.schema import scene_schema
 
 if TYPE_CHECKING:
+    from absynth_dsl.pipeline.compare import Variant
     from absynth_dsl.pipeline.run import Run
 
 
@@ -74,6 +76,32 @@ def preview(
     path = path if path.suffix.lower() in (".png", ".jpg") else path / "preview.png"
     files.write(path, images.encode(contact_sheet(spec, scenes, cores(), progress or Progress()), path.suffix.lower()))
     return path
+
+
+def compare(
+    scene: Path | str,
+    real: Path | str,
+    vary: Sequence[str],
+    settings: Sequence[str] = (),
+    *,
+    out: Path | str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> "list[Variant]":
+    """Train the scene with each combination of the `key.path=a,b` in `vary`, and score each on the dataset `real`."""
+    from absynth_dsl.pipeline.compare import combinations, compare_variants
+
+    specs = {variant: validate(scene, [*settings, *variant]) for variant in combinations(vary)}
+    folder = Path(out) if out else Path("runs", f"{Path(scene).stem}-compare")
+    return compare_variants(specs, Path(real), folder, _workers(workers), progress or Progress())
+
+
+def init(parts: Sequence[Path | str] | Path | str, unit: Unit | None = None, out: Path | str = "scene.yaml") -> Path:
+    """Write a commented scene for CAD files, folders or patterns, with the recipe that does best on photographs."""
+    from absynth_dsl.spec.starter import write_starter
+
+    write_starter([Path(part) for part in ([parts] if isinstance(parts, Path | str) else parts)], unit, Path(out))
+    return Path(out)
 
 
 def schema() -> dict[str, Any]:

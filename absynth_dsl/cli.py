@@ -1,15 +1,18 @@
 """The `absynth` command. It only calls the Python API, and prints."""
 
 import json
+import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
 import absynth_dsl as absynth
 from absynth_dsl import files
+from absynth_dsl.formats import Unit
 from absynth_dsl.progress import Progress
 
 app = typer.Typer(
@@ -36,6 +39,17 @@ def run(scene: Scene, out: Out = None, settings: Settings = None, workers: Worke
     for split, scores in result.scores.items():
         print(f"{split}: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f} on {scores.images} images")
     print(f"Report: {result.folder / 'report.html'}")
+
+
+@app.command()
+def init(
+    parts: Annotated[list[Path], typer.Argument(help="CAD files, or folders of them.")],
+    unit: Annotated[Unit | None, typer.Option(help="The unit of STL, OBJ, PLY and OFF files.")] = None,
+    out: Annotated[Path, typer.Option(help="The scene file to write.")] = Path("scene.yaml"),
+) -> None:
+    """Write a commented scene for these parts, with the recipe that does best on real photographs."""
+    path = shlex.quote(str(absynth.init(parts, unit, out)))
+    print(f"Wrote {path}. Look at it with `absynth preview {path}`, and train with `absynth run {path}`.")
 
 
 @app.command()
@@ -81,6 +95,52 @@ def predict(
     print(f"{len(result.as_json())} detections in {len(result.detections)} images: {json_file}, pictures in {out}")
     if result.unreadable:
         raise absynth.AbsynthError("\n".join(result.unreadable))
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    dataset: Annotated[Path, typer.Argument(help="Labelled photographs: a COCO file, YOLO data.yaml or BOP split.")],
+    out: Annotated[Path | None, typer.Option(help="A folder for the results.", show_default="RUN/evaluation")] = None,
+) -> None:
+    """Score a run on labelled photographs, matching classes by name."""
+    out = out or files.unused(run / "evaluation")
+    result = absynth.evaluate(run, dataset, out=out, progress=progress)
+    rows = [*result.scores.per_class.items(), ("all", result.scores), ("without classes", result.without_classes)]
+    _print_scores("Class", rows)
+    print(f"False detections an image at the default score: {result.false_per_image:.2f}")
+    print(f"The confusion matrix and the worst misses are in {out}")
+
+
+@app.command()
+def compare(
+    scene: Scene,
+    real: Annotated[Path, typer.Option(metavar="DATASET", help="Labelled photographs to score on.")],
+    vary: Annotated[list[str], typer.Option(metavar="KEY.PATH=A,B", help="A key and its values; repeat for a grid.")],
+    out: Annotated[Path | None, typer.Option(help="For the runs.", show_default="runs/<scene name>-compare")] = None,
+    settings: Settings = None,
+    workers: Workers = None,
+) -> None:
+    """Train each variant of a scene and print one table of their scores."""
+    variants = absynth.compare(scene, real, vary, settings or (), out=out, workers=workers, progress=progress)
+    _print_scores("Variant", [(" ".join(variant.settings), variant.evaluation.scores) for variant in variants])
+
+
+def _print_scores(title: str, rows: Sequence[tuple[str, Any]]) -> None:
+    width = max(len(title), *(len(name) for name, _ in rows))
+    print(f"{title:{width}}  Instances     AP   AP50   AP75  Recall")
+    for name, row in rows:
+        print(f"{name:{width}}  {row.instances:9}  {row.ap:.3f}  {row.ap50:.3f}  {row.ap75:.3f}   {row.recall:.3f}")
+
+
+@app.command()
+def export(
+    run: RunFolder,
+    out: Annotated[Path | None, typer.Option(help="The file to write.", show_default="RUN/model.onnx")] = None,
+    without_style: Annotated[bool, typer.Option("--without-style", help="Take drawings in, not photographs.")] = False,
+) -> None:
+    """Write one ONNX file: photograph in, detections out."""
+    print(absynth.export(run, out, without_style=without_style))
 
 
 @app.command()

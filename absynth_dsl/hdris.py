@@ -21,8 +21,8 @@ def path(hdri: str) -> Path:
 
 
 @lru_cache(maxsize=16)
-def load(hdri: str) -> tuple[Array, float]:
-    """The panorama as (128, 256, 3) radiance whose upper half averages 1, and the factor that made it so."""
+def load(hdri: str, height: int = 128) -> tuple[Array, float]:
+    """The panorama as (height, 2 height, 3) radiance whose upper half averages 1, and the factor that made it so."""
     import cv2
     import OpenEXR
 
@@ -33,9 +33,9 @@ def load(hdri: str) -> tuple[Array, float]:
             pixels = np.dstack([channels[name].pixels for name in "RGB"])
         else:
             pixels = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB)
-        small = cv2.resize(pixels.astype(np.float32).clip(0), (256, 128), interpolation=cv2.INTER_AREA)
+        small = cv2.resize(pixels.astype(np.float32).clip(0), (2 * height, height), interpolation=cv2.INTER_AREA)
     except Exception as error:
         raise AbsynthError(f"{file} is not a readable .exr or .hdr panorama") from error
-    solid_angles = np.sin((np.arange(64) + 0.5) * np.pi / 128)
-    gain = 1 / max(1e-6, float(np.average(small[:64].mean((1, 2)), weights=solid_angles)))
+    solid_angles = np.sin((np.arange(height // 2) + 0.5) * np.pi / height)
+    gain = 1 / max(1e-6, float(np.average(small[: height // 2].mean((1, 2)), weights=solid_angles)))
     return small * np.float32(gain), gain

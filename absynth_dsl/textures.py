@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from absynth_dsl import images
+from absynth_dsl import hdris, images
 from absynth_dsl.arrays import Array, Image, Rng
 
 GENERATED = 400  # how many different generated pictures there are
@@ -21,7 +21,7 @@ def texture(image: str | int) -> Image:
         side = min(photo.shape[:2])
         top, left = (np.array(photo.shape[:2]) - side) // 2
         return images.resize(photo[top : top + side, left : left + side], SIDE, SIDE)
-    kinds = (_leaves, _print, _grain, _leaves, _plain, _print, _tiles, _plain)
+    kinds = (_leaves, _print, _grain, _panorama, _plain, _print, _tiles, _plain, _leaves, _panorama)
     return kinds[image % len(kinds)](np.random.default_rng(image))
 
 
@@ -73,7 +73,7 @@ def _leaves(rng: Rng) -> Image:
 
 def _print(rng: Rng) -> Image:
     """Papers and packaging that lie over each other, with lettering."""
-    image = _leaves(rng) if rng.random() < 0.6 else _grain(rng)
+    image = (_leaves, _grain, _panorama)[rng.integers(3)](rng)
     for _ in range(rng.integers(3, 14)):
         width, height = rng.integers(40, 240, 2).tolist()
         paper, ink = _palette(rng, 2) if rng.random() < 0.6 else rng.permutation([[235] * 3, [20] * 3])
@@ -86,6 +86,16 @@ def _print(rng: Rng) -> Image:
         motion[:, 2] += rng.uniform(-80, SIDE - 80, 2)
         cv2.warpAffine(sheet, motion, (SIDE, SIDE), image, borderMode=cv2.BORDER_TRANSPARENT)
     return image
+
+
+def _panorama(rng: Rng) -> Image:
+    """A piece of a real place, from the bundled HDRIs."""
+    radiance, _ = hdris.load(rng.choice(["interior", "interior", "studio", "courtyard", "city", "forest"]), 512)
+    side = rng.integers(200, 360)
+    top, left = rng.integers(100, 512 - side), rng.integers(1024 - side)
+    piece = radiance[top : top + side, left : left + side]
+    exposed = piece / (piece + np.median(piece) * np.float32(rng.uniform(1.5, 6)) + 1e-6)
+    return images.resize((255 * np.sqrt(exposed)).astype(np.uint8), SIDE, SIDE)
 
 
 def _grain(rng: Rng) -> Image:

@@ -41,4 +41,4 @@ augment:
   - {type: line_fusion}
 
 export: [yolo, coco]
-train: {type: yolo, model: resnet18, epochs: 4, scales: [0.6], crop: 192}
+train: {type: yolo, model: resnet18, epochs: 4, scale: 0.6, crop: 192}

@@ -1,11 +1,13 @@
 import os
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import pytest
 from hypothesis import settings
 
-from stage import Project, render_job
+from absynth_dsl.plugin import registry
+from stage import EASY, ROOT, Project, render_job
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,3 +34,28 @@ def blender(own_cache):
 def render(request):
     """Renders a job's first view, with every pass, on each engine in turn."""
     return render_job if request.param == "fast" else request.getfixturevalue("blender")
+
+
+@pytest.fixture
+def third_party(project, monkeypatch):
+    """Installs a package as pip would, at the version that it is called with."""
+
+    def install(version="1.0"):
+        project.write((ROOT / "tests/third_party/third.py").read_text(), "site/third.py")
+        project.write(f"Metadata-Version: 2.1\nName: third\nVersion: {version}\n", "site/third-1.dist-info/METADATA")
+        project.write(
+            (ROOT / "tests/third_party/entry_points.txt").read_text(), "site/third-1.dist-info/entry_points.txt"
+        )
+        monkeypatch.syspath_prepend(project.folder / "site")
+        registry._installed.cache_clear()
+
+    install()
+    yield install
+    sys.modules.pop("third", None)
+    registry._installed.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, own_cache):
+    project = Project(tmp_path_factory.mktemp("trained"))
+    return project, project.run(**EASY, workers=2)

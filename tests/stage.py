@@ -20,6 +20,13 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "benchmarks/data"
 BIN_PICKING = ROOT / "scenes/bin_picking.yaml"
 COMMAND = str(Path(sys.executable).with_name("absynth"))
+EASY = {
+    "objects": [{"file": "cube.stl", "unit": "mm", "color": "red"}, {"file": "rod.stl", "unit": "mm", "color": "blue"}],
+    "layout": {"type": "rest", "count": 3, "density": 0.3},
+    "render": {"shading": "lit"},
+    "splits": {"train": {"scenes": 150, "views": 2}, "val": {"scenes": 10, "views": 1}},
+    "train": {"type": "yolo", "model": "resnet18", "epochs": 4, "crop": 96, "batch": 8},
+}
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="benchmarks/data is not there")
 
 

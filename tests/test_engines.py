@@ -140,6 +140,12 @@ def test_the_engines_agree_on_a_pile(blender, pile):
         assert np.quantile(np.abs(getattr(ours, name).astype(int) - getattr(theirs, name)), 0.995) <= tolerance
 
 
-def test_lit_shading_resembles_the_path_tracer_s(blender, pile):
-    job = pile.model_copy(update={"engine": "fast"})
-    assert np.corrcoef(render_job(job).rgb.ravel(), blender(job).rgb.ravel())[0, 1] > 0.8
+@pytest.mark.parametrize("material", [{"metallic": 1, "roughness": 0.15}, {"roughness": 0.8}], ids=["mirror", "matte"])
+def test_a_ball_looks_on_the_fast_engine_as_it_does_path_traced(blender, project, material):
+    ball = body(project.mesh("ball", trimesh.creation.icosphere(3, 50)), at=(0, 0, 50), **material)
+    job = from_above(ball, FLOOR, elevation=70, shading="lit")
+    job = job.model_copy(update={"lighting": job.lighting.model_copy(update={"rotation_deg": 70})})
+    ours, theirs = render_job(job), blender(job)
+    a, b = (frame.rgb[ours.instance == 1].ravel() for frame in (ours, theirs))
+    assert np.corrcoef(a, b)[0, 1] > 0.9
+    assert a.mean() == pytest.approx(b.mean(), rel=0.1)

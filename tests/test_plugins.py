@@ -1,76 +1,14 @@
 import json
-import sys
 
 import numpy as np
 import pytest
 
 import absynth_dsl as absynth
 from absynth_dsl import images
-from absynth_dsl.plugin import Sample, StyleStack, registry
+from absynth_dsl.plugin import Sample, StyleStack
 from absynth_plugins.canny import Canny
 from absynth_plugins.line_fusion import LineFusion
 from stage import body, contents, from_above, render_job
-
-THIRD_PARTY = '''
-import numpy as np
-from absynth_dsl.plugin import Augmentation, Clusterer, Detections, History, Style, Trainer, option
-
-class Flat(Style):
-    """One grey."""
-    level: int = option(9, "The grey.", le=255)
-    def __call__(self, rgb):
-        return np.full(rgb.shape[:2], self.level, np.uint8)
-
-class Half(Style):
-    def __call__(self, rgb):
-        return rgb[::2, ::2, 0]
-
-class Brighten(Augmentation):
-    def __call__(self, sample, rng):
-        return sample.with_image(sample.image + 1)
-
-class Everything(Clusterer):
-    def __call__(self, parts):
-        return [parts]
-
-class Guess(Trainer):
-    def train(self, training):
-        (training.folder / "seen").write_text(str(training.examples[0].draw(np.random.default_rng()).max()))
-        return History("paper", [1], {"loss": [0.5]})
-    @classmethod
-    def load(cls, folder):
-        return lambda image: Detections(np.array([[8, 16, 32, 64]]), np.array([image.max() / 10]), np.array([0]))
-'''
-POINTS = """
-[absynth.styles]
-flat = third:Flat
-half = third:Half
-broken = no_such_module:Style
-canny = third:Flat
-[absynth.augmentations]
-brighten = third:Brighten
-[absynth.clusterers]
-everything = third:Everything
-[absynth.trainers]
-guess = third:Guess
-"""
-
-
-@pytest.fixture
-def third_party(project, monkeypatch):
-    """Installs a package as pip would, at the version that it is called with."""
-
-    def install(version="1.0"):
-        project.write(THIRD_PARTY, "site/third.py")
-        project.write(f"Metadata-Version: 2.1\nName: third\nVersion: {version}\n", "site/third-1.dist-info/METADATA")
-        project.write(POINTS, "site/third-1.dist-info/entry_points.txt")
-        monkeypatch.syspath_prepend(project.folder / "site")
-        registry._installed.cache_clear()
-
-    install()
-    yield install
-    sys.modules.pop("third", None)
-    registry._installed.cache_clear()
 
 
 def test_a_third_party_supplies_all_four_kinds(project, third_party):

@@ -13,21 +13,7 @@ from absynth_dsl import images
 from absynth_dsl.plugin import Example, Training
 from absynth_plugins.yolo import Yolo, hardware, loop, networks
 from absynth_plugins.yolo.crops import draw_crop
-from stage import Project, command, contents
-
-EASY = {
-    "objects": [{"file": "cube.stl", "unit": "mm", "color": "red"}, {"file": "rod.stl", "unit": "mm", "color": "blue"}],
-    "layout": {"type": "rest", "count": 3, "density": 0.3},
-    "render": {"shading": "lit"},
-    "splits": {"train": {"scenes": 150, "views": 2}, "val": {"scenes": 10, "views": 1}},
-    "train": {"type": "yolo", "model": "resnet18", "epochs": 4, "crop": 96, "batch": 8},
-}
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("trained"))
-    return project, project.run(**EASY, workers=2)
+from stage import EASY, command, contents
 
 
 @pytest.fixture
@@ -127,7 +113,7 @@ def task(folder, report=lambda *_: None):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_crop_s_box_is_on_its_part_and_nothing_is_mirrored(seed):
-    crop = draw_crop(square_example(), 128, [0.7, 1.5], False, np.random.default_rng(seed))
+    crop = draw_crop(square_example(), 128, [0.7, 1.4][seed % 2], False, np.random.default_rng(seed))
     rows, columns = np.nonzero(crop.image[..., 0] > 127)
     [(x, y, width, height)] = crop.boxes * 128
     edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
@@ -137,7 +123,7 @@ def test_a_crop_s_box_is_on_its_part_and_nothing_is_mirrored(seed):
 
 def test_a_drawing_is_padded_with_white():
     blank = Example(np.empty((0, 4)), np.empty(0), lambda rng: np.full((40, 50), 255, np.uint8))
-    assert draw_crop(blank, 96, [1], True, np.random.default_rng(0)).image.min() == 255
+    assert draw_crop(blank, 96, 1, True, np.random.default_rng(0)).image.min() == 255
 
 
 @pytest.mark.parametrize("model", ["yolov8n.yaml", "yolo26n.yaml"])

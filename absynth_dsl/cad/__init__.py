@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from absynth_dsl import files
-from absynth_dsl.cad.formats import GLTF, MAX_FILE_BYTES, SUFFIXES, UNITLESS, Unit
 from absynth_dsl.errors import AbsynthError, suggestion
+from absynth_dsl.formats import GLTF, MAX_FILE_BYTES, SUFFIXES, UNITLESS, Unit
 from absynth_dsl.geometry.mesh import Mesh
 
 CONVERSION = 1  # raise it when the same file gives another mesh

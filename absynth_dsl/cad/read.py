@@ -7,8 +7,8 @@ import numpy as np
 import trimesh
 
 from absynth_dsl.arrays import Array
-from absynth_dsl.cad.formats import BREP, MAX_TRIANGLES, MM_PER_UNIT, UNITLESS, Unit
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.formats import BREP, MAX_TRIANGLES, MM_PER_UNIT, UNITLESS, Unit
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.geometry.normals import make_mesh
 from absynth_dsl.quiet import silenced

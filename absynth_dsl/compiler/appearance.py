@@ -27,6 +27,8 @@ _CHANCES = np.cumsum([chance for chance, _, _ in FINISHES.values()])
 
 def draw_material(item: Item, rng: Rng, meshes: MeshStore) -> job.Material:
     finish, color = item.appearance.material.draw(rng), item.appearance.color.draw(rng)
+    if color == "random" and item.mesh.startswith("shape:") and rng.random() < 0.35:
+        color = "file"
     if finish == "random":  # a stated colour would not show on a mirror
         finish = list(FINISHES)[_CHANCES.searchsorted(rng.random() * _CHANCES[-1 if color == "random" else 2])]
     _, metallic, roughness = FINISHES[finish]

@@ -13,7 +13,7 @@ from absynth_dsl.geometry import shapes
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.geometry.store import MeshStore
 
-METHOD = 1  # raise it when the same mesh gives other pieces
+METHOD = 2  # raise it when the same mesh gives other pieces
 MAX_PIECES = 6
 MAX_CORNERS = 48
 

@@ -27,16 +27,16 @@ def plane() -> Mesh:
 
 
 def shape_pieces(seed: int) -> list[Rings]:
-    """One to four overlapping solids, together 1 long and centred."""
+    """Up to nine overlapping solids, together 1 long and centred."""
     rng = np.random.default_rng(seed)
     pieces: list[Rings] = []
-    for index in range(rng.choice([1, 2, 3, 4], p=[0.3, 0.3, 0.2, 0.2])):
+    for index in range(rng.choice([1, 1, 2, 3, 4, 5, 7, 9])):
         piece = (_blob, _blob, _vessel, _prism, _prism, _tube)[rng.integers(6)](rng)
         if index:
             square = rng.random() < 0.6
             turn = turning_up(np.eye(3)[rng.integers(3)]) if square else from_xyzw(random_xyzw(rng))
-            anchor = rng.choice(pieces[-1].reshape(-1, 3)) * rng.uniform(0.5, 1)
-            piece = piece @ turn.T * rng.uniform(0.3, 0.9) + anchor
+            anchor = rng.choice(pieces[rng.integers(index) // 2].reshape(-1, 3)) * rng.uniform(0.5, 1)
+            piece = piece @ turn.T * rng.uniform(0.2, 0.9) + anchor
         pieces.append(piece)
     points = np.concatenate([piece.reshape(-1, 3) for piece in pieces])
     centre, length = (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0).max()
@@ -44,7 +44,10 @@ def shape_pieces(seed: int) -> list[Rings]:
 
 
 def shape(seed: int) -> Mesh:
-    return _skin(shape_pieces(seed), closed=False)
+    """Its pieces have up to three colours."""
+    pieces, rng = shape_pieces(seed), np.random.default_rng([seed, 1])
+    palette = rng.uniform(10, 245, (3, 1)) + rng.normal(0, 60, (3, 3)) * rng.random((3, 1))
+    return _skin(pieces, closed=False, colors=rng.choice(palette.clip(0, 255), len(pieces)))
 
 
 def distorted(mesh: Mesh, seed: int) -> Mesh:
@@ -111,7 +114,7 @@ def _tube(rng: Rng) -> Rings:
     return outwards * (1 + section[..., :1]) + (section[..., 2:] - section[..., 1:2]) * [0, 0, 1]
 
 
-def _skin(pieces: list[Rings], *, closed: bool) -> Mesh:
+def _skin(pieces: list[Rings], *, closed: bool, colors: Array | None = None) -> Mesh:
     triangles = []
     for rings in pieces:
         beside = np.roll(rings, -1, axis=1)
@@ -119,4 +122,7 @@ def _skin(pieces: list[Rings], *, closed: bool) -> Mesh:
         triangles.append(np.stack([rings[:-1], beside[1:], rings[1:]], axis=2).reshape(-1, 3))
     vertices, corners = np.unique(np.concatenate(triangles).round(7) + 0.0, axis=0, return_inverse=True)
     faces = corners.reshape(-1, 3)
-    return make_mesh(vertices, faces[(faces != np.roll(faces, 1, axis=1)).all(1)], closed=closed)
+    whole = (faces != np.roll(faces, 1, axis=1)).all(1)
+    if colors is not None:
+        colors = colors.repeat([2 * len(half) for half in triangles[::2]], axis=0).reshape(-1, 3, 3)[whole]
+    return make_mesh(vertices, faces[whole], closed=closed, colors=colors)

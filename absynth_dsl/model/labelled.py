@@ -18,7 +18,7 @@ BOP_LEAST_VISIBLE = 0.1  # BOP's own rule: what is less visible than this is nei
 class Photo:
     path: Path
     truths: tuple[Truth, ...]
-    relative: bool = False  # the boxes are shares of the picture's width and height
+    size: tuple[int, int] | None = None  # the width and height that the boxes refer to, if not the picture's own
 
 
 def read_labelled(path: Path, boxes: Literal["visible", "amodal"]) -> list[Photo]:
@@ -67,7 +67,8 @@ def _coco(file: Path) -> list[Photo]:
     photos = []
     for image in coco["images"]:
         candidates = [folder / image["file_name"].replace("\\", "/") for folder in folders]
-        photos.append(Photo(next(filter(Path.is_file, candidates), candidates[0]), tuple(truths[image["id"]])))
+        size = (int(image["width"]), int(image["height"])) if image.get("width") else None
+        photos.append(Photo(next(filter(Path.is_file, candidates), candidates[0]), tuple(truths[image["id"]]), size))
     return photos
 
 
@@ -85,7 +86,7 @@ def _yolo(file: Path) -> list[Photo]:
             label = Path("/labels/".join(picture.absolute().as_posix().rsplit("/images/", 1))).with_suffix(".txt")
             rows = [line.split() for line in _lines(label)] if label.exists() else []
             truths = [Truth(names[int(float(row[0]))], _yolo_box([*map(float, row[1:])])) for row in rows]
-            photos.append(Photo(picture, tuple(truths), relative=True))
+            photos.append(Photo(picture, tuple(truths), (1, 1)))
     return photos
 
 

@@ -28,13 +28,9 @@ class Model:
     """Call it with an RGB image of any size."""
 
     def __init__(self, card: Card, detector: Detector) -> None:
-        self.card = card
+        self.card, self.classes = card, tuple(card.classes)
         self._style = StyleStack(tuple(configure(STYLES, style).plugin for style in card.style))
         self._detector = detector
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.card.classes
 
     def __call__(self, rgb: Image, min_score: float = MIN_SCORE) -> list[Detection]:
         """The detections, best first."""
@@ -61,10 +57,14 @@ def read_card(folder: Path) -> Card:
         raise AbsynthError(f"{folder / FILE} is damaged; run the scene again") from error
 
 
-def load_model(run: Path | str) -> Model:
-    """The model of a run folder, or of its `model` folder alone."""
+def model_folder(run: Path | str) -> Path:
     folder = next((path for path in (Path(run, "model"), Path(run)) if (path / FILE).is_file()), None)
     if folder is None:
         raise AbsynthError(f"{run} holds no trained model; `absynth run` makes one from a scene that has `train`")
-    card = read_card(folder)
+    return folder
+
+
+def load_model(run: Path | str) -> Model:
+    """The model of a run folder, or of its `model` folder alone."""
+    card = read_card(folder := model_folder(run))
     return Model(card, TRAINERS.load(card.train["type"]).load(folder))

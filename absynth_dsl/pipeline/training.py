@@ -34,7 +34,8 @@ def train(spec: Spec, dataset: Dataset, key: str, progress: Progress) -> None:
             task = Training(dataset.class_map.names, examples, lines, split.seed, folder, scratch, stage.update)
             history = spec.scene.train.plugin.train(task)
         card = Card(
-            classes=task.classes,
+            classes=dataset.class_map.classes,
+            boxes=dataset.rule.boxes,
             long_side_px=max(split.camera.resolution),
             style=tuple(style.as_yaml() for style in spec.scene.style),
             train=spec.scene.train.as_yaml(),

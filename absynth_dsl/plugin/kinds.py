@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class Style(Plugin):
 
     @abstractmethod
     def __call__(self, rgb: Image) -> Lines: ...
+
+    def torch_form(self) -> Any:
+        """For the ONNX export, a module that does the same, from (1, 3, H, W) to (1, 1, H, W) in 0 to 1; or None."""
+        return None
 
 
 @dataclass(frozen=True)

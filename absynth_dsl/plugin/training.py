@@ -4,9 +4,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from absynth_dsl.arrays import Array, Image, Rng
+from absynth_dsl.errors import AbsynthError
 from absynth_dsl.plugin.kinds import Plugin
 
 
@@ -60,3 +61,8 @@ class Trainer(Plugin):
     @abstractmethod
     def load(cls, folder: Path) -> Detector:
         """The detector whose files `train` wrote. They must hold all that it needs."""
+
+    @classmethod
+    def export_onnx(cls, folder: Path, long_side_px: int, styles: Sequence[Any]) -> bytes:
+        """The model as one ONNX graph that resizes a photograph, applies the styles' torch forms and detects."""
+        raise AbsynthError(f"the trainer {cls.__name__} has no ONNX export")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from absynth_dsl import cad
-from absynth_dsl.cad.formats import Unit
+from absynth_dsl.formats import Unit
 from absynth_dsl.options import Length, Share, Varying, integers, option, reals
 from absynth_dsl.spec.appearance import Appearance
 

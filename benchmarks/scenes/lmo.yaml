@@ -3,12 +3,12 @@ version: 1
 objects:
   - {file: ../data/lmo/models/*.ply, unit: mm}
 distractors:
-  count: {uniform: [8, 20]}
-  size: {log_uniform: [0.5, 1.4]}
+  count: {uniform: [14, 28]}
+  size: {log_uniform: [0.35, 1.2]}
   distorted: 0.15
 layout:
   type: rest
-  count: {uniform: [12, 22]}
+  count: {uniform: [10, 20]}
   upright: true
   density: {uniform: [0.2, 0.6]}
 camera:
@@ -16,7 +16,7 @@ camera:
   placement:
     distance: {uniform: [700, 1300]}
     elevation: {uniform: [10, 85]}
-    roll: {normal: [0, 20]}
+    roll: {normal: [0, 25]}
     aim_jitter: 0.3
   effects:
     exposure: {uniform: [-1.3, 0.7]}
@@ -27,7 +27,7 @@ lighting:
   lights:
     - {type: point, count: {uniform: [0, 2]}}
 splits:
-  train: {scenes: 1000, views: 2}
+  train: {scenes: 1800, views: 2}
 labels: {boxes: amodal, min_visibility: 0.2}
 export: []
-train: {type: yolo, model: dinov2, minutes: 55}
+train: {type: yolo, model: dinov2, minutes: 53}

@@ -68,7 +68,8 @@ class LitScene:
     def radiance(self, camera: Camera, surfaces: Surfaces, colors: Array) -> Array:
         """(H, W, 3). `colors` (3, H, W) are those of the meshes that show their own."""
         world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)).astype(np.float32)
-        seen = surfaces.body, surfaces.depth, surfaces.normal, colors
+        normal = _round_edges(surfaces.depth, surfaces.normal, *transforms.rays(camera))
+        seen = surfaces.body, surfaces.depth, normal, colors
         view = world_from_camera, *transforms.rays(camera)
         openness = shadows.openness(camera, surfaces, self._maps, self._reach_mm)
         light = self._sky, self._sky_turn, self._floor, openness
@@ -269,6 +270,30 @@ def _shade(
             result = _plus(_times(reflectance, specular), _times(albedo, diffuse), matte)
             radiance[y, x, 0], radiance[y, x, 1], radiance[y, x, 2] = result
     return radiance
+
+
+@kernel
+def _round_edges(depth: Array, normal: Array, ray_x: Array, ray_y: Array) -> Array:
+    """No real edge is as sharp as CAD's, and it catches the light. Where a neighbour falls away behind a pixel's
+    tangent plane, the normal leans towards it."""
+    height, width = depth.shape
+    result, pixel = normal.copy(), ray_x[1] - ray_x[0]
+    for y in range(1, height - 1):
+        for x in range(1, width - 1):
+            n, z = (normal[0, y, x], normal[1, y, x], normal[2, y, x]), depth[y, x]
+            along, step = _dot(n, (ray_x[x], ray_y[y], ONE)), pixel * z
+            limit = along * z - HALF * step
+            right = ((along + n[0] * pixel) * depth[y, x + 1] < limit) - np.int32(
+                (along - n[0] * pixel) * depth[y, x - 1] < limit
+            )
+            down = ((along + n[1] * pixel) * depth[y + 1, x] < limit) - np.int32(
+                (along - n[1] * pixel) * depth[y - 1, x] < limit
+            )
+            if right or down:
+                leaning = _plus(n, (np.float32(right), np.float32(down), ZERO), np.float32(0.6))
+                leaning = _plus(leaning, leaning, ONE / math.sqrt(_dot(leaning, leaning)) - ONE)
+                result[0, y, x], result[1, y, x], result[2, y, x] = leaning
+    return result
 
 
 @kernel

@@ -53,6 +53,9 @@ def openness(camera: Camera, surfaces: Surfaces, maps: list[ShadowMap], reach_mm
     normal = np.ascontiguousarray(surfaces.normal[:, ::2, ::2])
     world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world))
     planes = [_sky(points, normal, np.float32(reach_mm), np.float32(camera.fx / 2))]
+    coarse = (np.ascontiguousarray(array[:, ::2, ::2]) for array in (points, normal))
+    wide = _sky(next(coarse), next(coarse), np.float32(4 * reach_mm), np.float32(camera.fx / 4))  # walls and piles
+    planes[0] *= cv2.resize(cv2.blur(wide, (3, 3)), depth.shape[::-1]) * 0.7 + 0.3
     for lamp in maps:
         motion, size = lamp.light_from_world @ world_from_camera, (lamp.focal_px, lamp.spread, reach_mm)
         planes.append(_lamp(points, normal, motion, lamp.inverse_depth, size))

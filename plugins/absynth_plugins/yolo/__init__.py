@@ -1,7 +1,8 @@
 """The `yolo` trainer: Ultralytics' networks, head and loss. Its work is imported only when it runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -15,17 +16,23 @@ class Yolo(Trainer):
 
     task: Literal["detect"] = option("detect", "What the model gives.")
     model: str = option(
-        "resnet18",
+        "dinov2",
         "`dinov2` or `resnet18`; or an Ultralytics name or file: a `.pt` is pretrained, a `.yaml` starts from nothing.",
         json_schema_extra={"format": "name-or-path"},
     )
-    epochs: float | None = option(None, "Passes over the train split, one crop a view. Left out: 10.", gt=0, le=1e4)
+    epochs: float | None = option(
+        None, "Crops for each training view. Left out: 10, or as `minutes` allows.", gt=0, le=1e4
+    )
     minutes: float | None = option(None, "Fit the schedule to this time, or to `epochs` if that ends first.", gt=0)
     batch: int = option(16, "Crops in a step.", ge=2, le=1024)
-    lr: float | None = option(None, "The peak learning rate; left out, one that suits the model.", gt=0, le=1)
+    lr: float = option(0.003, "The peak learning rate.", gt=0, le=1)
     crop: int = option(256, "The side of a training crop, in the network's pixels.", ge=64, le=2048, multiple_of=32)
-    scales: tuple[Scale, ...] = option(
-        [1], "Factors on the image's size. Prediction looks at each; training spans them.", min_length=1, max_length=5
+    scale: Scale = option(1, "A factor on every image's size; below 1 is quicker, where parts are large.")
+    pyramid: tuple[Scale, ...] | None = option(
+        None,
+        "Prediction looks at each of these further factors. Left out: 0.65, 0.9 and 1.2 for `dinov2`, else 1.",
+        min_length=1,
+        max_length=5,
     )
     device: Literal["auto", "cpu", "cuda"] = option("auto", "`auto` takes the GPU when there is one.")
 
@@ -45,3 +52,9 @@ class Yolo(Trainer):
         from absynth_plugins.yolo.detector import YoloDetector
 
         return YoloDetector.load(folder)
+
+    @classmethod
+    def export_onnx(cls, folder: Path, long_side_px: int, styles: Sequence[Any]) -> bytes:
+        from absynth_plugins.yolo.export import export_onnx
+
+        return export_onnx(folder, long_side_px, styles)

@@ -31,8 +31,6 @@ class Backboned(nn.Module):
 
     backbone: Any
     model: Any
-    lr: float
-    backbone_lr_share: float
 
     def load_pretrained(self) -> None:
         raise NotImplementedError
@@ -50,13 +48,14 @@ class Backboned(nn.Module):
         head = Detect(classes, ch=list(width_by_stride.values()))
         head.stride = torch.tensor(list(width_by_stride), dtype=torch.float32)
         head.bias_init()
+        # Boxes would start 15 cells wide, overlap a small part too little to be matched with it, and never learn it.
+        for branch in head.cv2:
+            branch[-1].bias.data = -0.5 * torch.arange(float(head.reg_max)).repeat(4)
         return head
 
 
 class ResNet18(Backboned):
     """An ImageNet ResNet-18 under a light feature pyramid."""
-
-    lr, backbone_lr_share = 3e-3, 0.5
 
     def __init__(self, classes: int, width: int = 96) -> None:
         super().__init__()
@@ -85,71 +84,42 @@ class ResNet18(Backboned):
 
 
 class Dinov2(Backboned):
-    """DINOv2's tokens at a stride of 16, joined at a stride of 8 by a few convolutions that see the fine detail."""
+    """A frozen DINOv2, whose tokens are joined by a few convolutions that see the image's fine detail."""
 
-    lr, backbone_lr_share = 3e-3, 0.02
-    depth, frozen_blocks, taps, reuse = 12, 12, (6, 9, 12), 4
-    width, fine_width, detail = 192, 96, True
+    reuse = 3  # how many steps a crop serves, since its features cost five times the step
+    pyramid = (0.65, 0.9, 1.2)
+    STRIDE, BLOCKS, DROPOUT, SHIFT = 16, (6, 9, 12), 0.1, 0.2
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, width: int = 256) -> None:
         super().__init__()
-        self.backbone = dinov2.VisionTransformer(self.depth).requires_grad_(False)
-        self.backbone.blocks[self.frozen_blocks :].requires_grad_(True)
-        width, fine = self.width, self.fine_width
+        self.backbone = dinov2.VisionTransformer().requires_grad_(False)
         neck = {
-            "tokens": nn.Sequential(Conv(len(self.taps) * dinov2.WIDTH, width), C2f(width, width, shortcut=True)),
-            "detail": nn.Sequential(Conv(3, 16, 4, 4, 0), Conv(16, 32, 3, 2)),
-            "up": nn.Sequential(nn.Conv2d(width, 4 * 64, 1), nn.PixelShuffle(2)),
-            "fine": C2f(64 + 32, fine),
-            "coarse": Conv(width, fine, 3, 2),
+            "tokens": Conv(len(self.BLOCKS) * dinov2.WIDTH, width),
+            "detail": nn.Sequential(Conv(3, 16, 4, 4, 0), Conv(16, 32, 3, 2), Conv(32, 64, 3, 2)),
+            "fine": C2f(width + 64, width, shortcut=True),
+            "coarse": nn.Sequential(nn.AvgPool2d(2), C2f(width, 128, shortcut=True)),
         }
-        self.model = nn.ModuleList([nn.ModuleDict(neck), self.head(classes, {8: fine, 16: width, 32: fine})])
+        self.model = nn.ModuleList([nn.ModuleDict(neck), self.head(classes, {16: width, 32: 128})])
 
     def load_pretrained(self) -> None:
         self.backbone.load_published(hub_weights(dinov2.REPOSITORY))
 
     def frozen(self, images: Tensor) -> Tensor:
-        """(B, layers, tokens, width): all that the rest needs of the blocks that do not learn."""
-        size = [side // 16 * dinov2.PATCH for side in images.shape[2:]]
-        tokens = self.backbone.embed(self.normalised(functional.interpolate(images, size, mode="bicubic")))
-        kept = []
-        for number, block in enumerate(self.backbone.blocks[: self.frozen_blocks], 1):
-            tokens = block(tokens)
-            if number in self.taps and number < self.frozen_blocks:
-                kept.append(tokens)
-        return torch.stack([*kept, tokens], 1)
+        """(B, channels, H / 16, W / 16). The images are shrunk so that a patch of 14 pixels spans 16 of theirs."""
+        rows, columns = (int(side) // self.STRIDE for side in images.shape[2:])
+        shrunk = functional.interpolate(images, (rows * dinov2.PATCH, columns * dinov2.PATCH), mode="bicubic")
+        layers = self.backbone(self.normalised(shrunk))
+        joined = torch.cat([functional.layer_norm(layers[n - 1][:, 1:], [dinov2.WIDTH]) for n in self.BLOCKS], 2)
+        return joined.reshape(-1, rows, columns, len(self.BLOCKS) * dinov2.WIDTH).permute(0, 3, 1, 2)
 
-    def features(self, images: Tensor, frozen: Tensor | None = None) -> Tensor:
-        """(B, channels, H / 16, W / 16)"""
-        *layers, tokens = (self.frozen(images) if frozen is None else frozen).unbind(1)
-        layers += [tokens] if self.frozen_blocks in self.taps else []
-        for number, block in enumerate(self.backbone.blocks[self.frozen_blocks :], self.frozen_blocks + 1):
-            tokens = block(tokens)
-            layers += [tokens] if number in self.taps else []
-        joined = torch.cat([functional.layer_norm(layer[:, 1:], [dinov2.WIDTH]) for layer in layers], 2)
-        return joined.unflatten(1, (images.shape[2] // 16, -1)).permute(0, 3, 1, 2)
-
-    tile, tile_step = 0, 8
-
-    def tiled(self, images):
-        T = self.tile
-        H, W = images.shape[2] // 16, images.shape[3] // 16
-        th, tw = min(T, H), min(T, W)
-        ys, xs = (torch.linspace(0, n - t, -(-(n - t) // self.tile_step) + 1).round().int().tolist() for n, t in ((H, th), (W, tw)))
-        spots = [(y, x) for y in ys for x in xs]
-        f = self.features(torch.cat([images[:, :, 16 * y : 16 * (y + th), 16 * x : 16 * (x + tw)] for y, x in spots]))
-        w = (torch.hann_window(th + 2, False)[1:-1, None] * torch.hann_window(tw + 2, False)[1:-1]).to(f.device)
-        out, tot = f.new_zeros(1, f.shape[1], H, W), f.new_zeros(H, W)
-        for (y, x), g in zip(spots, f):
-            out[0, :, y : y + th, x : x + tw] += g * w
-            tot[y : y + th, x : x + tw] += w
-        return out / tot
-
-    def forward(self, images: Tensor, frozen: Tensor | None = None) -> Any:
+    def forward(self, images: Tensor, features: Tensor) -> Any:
+        if self.training:  # photographs will give features that are somewhat off those of renders
+            spread = features[..., ::4, ::4].std((0, 2, 3), keepdim=True)
+            features = features + torch.randn_like(features[..., :1, :1]) * spread * self.SHIFT
+            features = functional.dropout2d(features, self.DROPOUT)
         neck, head = self.model
-        middle = neck["tokens"](self.tiled(images) if self.tile and not self.training else self.features(images, frozen))
-        fine = neck["fine"](torch.cat([neck["up"](middle), neck["detail"](self.normalised(images) * self.detail)], 1))
-        return head([fine, middle, neck["coarse"](middle)])
+        fine = neck["fine"](torch.cat([neck["tokens"](features), neck["detail"](self.normalised(images))], 1))
+        return head([fine, neck["coarse"](fine)])
 
 
 BACKBONES: dict[str, type[Backboned]] = {"dinov2": Dinov2, "resnet18": ResNet18}

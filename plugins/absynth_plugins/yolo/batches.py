@@ -34,7 +34,7 @@ class Batch:
 @dataclass
 class _Pooled:
     crop: Crop
-    features: Tensor
+    features: Tensor  # with the channels last
     uses: int = 0
 
 
@@ -60,14 +60,16 @@ class Batches:
                 if slot not in pool or pool[slot].uses == reuse:
                     pool[slot] = next(ready)
                 pool[slot].uses += 1
-            features = torch.stack([pool[slot].features for slot in chosen]).float()
+            features = torch.stack([pool[slot].features for slot in chosen]).float().permute(0, 3, 1, 2)
             yield self._batch([pool[slot].crop for slot in chosen], features)
 
     def _with_features(self, fresh: Iterator[Crop]) -> Iterator[_Pooled]:
         while crops := list(islice(fresh, 4 if self._device.type == "cpu" else 32)):
             with torch.no_grad(), hardware.autocast(self._device):
                 features = self._network.frozen(as_batch([crop.image for crop in crops], self._device))
-            yield from (_Pooled(crop, own.half()) for crop, own in zip(crops, features, strict=True))
+            yield from (
+                _Pooled(crop, own.half()) for crop, own in zip(crops, features.permute(0, 2, 3, 1), strict=True)
+            )
 
     def _batch(self, crops: list[Crop], *features: Tensor) -> Batch:
         targets = {
@@ -100,4 +102,4 @@ class Batches:
     def _crop(self, place: tuple[int, int]) -> Crop:
         options, training = self._options, self._training
         rng = np.random.default_rng([training.seed, *place, 1])
-        return draw_crop(training.examples[place[1]], options.crop, options.scales, training.line_drawings, rng)
+        return draw_crop(training.examples[place[1]], options.crop, options.scale, training.line_drawings, rng)

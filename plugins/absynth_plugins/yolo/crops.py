@@ -1,17 +1,14 @@
 """Training crops. They are never mirrored, which would turn a left-handed part into its twin."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from absynth_dsl import images
 from absynth_dsl.arrays import Array
 from absynth_dsl.plugin import Example, Image, Rng
 
-JITTER = 1.2  # the most that a crop's scale strays beyond those of prediction
+JITTER = 1.25  # the most that a crop's scale strays from that of prediction
 LEAST_IN_CROP = 0.3  # of a box's area, for it to remain a label
 
 
@@ -22,18 +19,16 @@ class Crop:
     classes: Array
 
 
-def padded(image: Image, height: int, width: int, line_drawing: bool) -> Image:
-    """On the right and below. Grey would draw false lines around a drawing."""
-    fill = [255 if line_drawing else 114] * 3
-    below, right = height - image.shape[0], width - image.shape[1]
-    return cv2.copyMakeBorder(images.as_rgb(image), 0, below, 0, right, cv2.BORDER_CONSTANT, value=fill)
+def padding(line_drawing: bool) -> int:
+    """The grey level. Ultralytics' own would draw false lines around a drawing."""
+    return 255 if line_drawing else 114
 
 
-def draw_crop(example: Example, side: int, scales: Sequence[float], line_drawing: bool, rng: Rng) -> Crop:
+def draw_crop(example: Example, side: int, scale: float, line_drawing: bool, rng: Rng) -> Crop:
     """Mostly around a part, since the empty floor has little to teach."""
     image = example.draw(rng)
     size = np.array(image.shape[1::-1])
-    scale = math.exp(rng.uniform(math.log(min(scales) / JITTER), math.log(max(scales) * JITTER)))
+    scale *= JITTER ** rng.uniform(-1, 1)
     window = np.minimum(round(side / scale), size)
     centre = rng.random(2) * size
     if len(example.boxes) and rng.random() < 0.85:
@@ -47,4 +42,6 @@ def draw_crop(example: Example, side: int, scales: Sequence[float], line_drawing
     sizes = inside[:, 1] - inside[:, 0]
     keep = (sizes.prod(1) >= LEAST_IN_CROP * (whole[:, 1] - whole[:, 0]).prod(1)) & (sizes.min(1) >= 1)
     boxes = np.hstack([inside.mean(1), sizes])[keep] / side
-    return Crop(padded(cut, side, side, line_drawing), boxes.astype(np.float32), example.classes[keep])
+    picture = np.full((side, side, 3), padding(line_drawing), np.uint8)
+    picture[:height, :width] = images.as_rgb(cut)
+    return Crop(picture, boxes.astype(np.float32), example.classes[keep])

@@ -1,7 +1,6 @@
 """A trained network, saved as safetensors beside a description of it, and run on images."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,12 +15,11 @@ from torchvision.ops import batched_nms, box_convert, box_iou
 
 from absynth_dsl import files, images
 from absynth_dsl.plugin import AbsynthError, Detections, Image
-from absynth_plugins.yolo import hardware, networks
-from absynth_plugins.yolo.crops import padded
+from absynth_plugins.yolo import hardware, networks, resampling
+from absynth_plugins.yolo.crops import padding
 
 LEAST_SCORE = 0.005
-CANDIDATES = 3000
-VOTE = True
+CANDIDATES = 1000  # at each scale
 MOST_DETECTIONS = 300
 OVERLAP = 0.6  # boxes of one class with a greater IoU are one object
 
@@ -32,6 +30,7 @@ class Settings:
 
     architecture: networks.Architecture
     classes: int
+    crop: int
     scales: Sequence[float]
     line_drawings: bool
 
@@ -51,34 +50,48 @@ class YoloDetector:
         files.write(folder / "network.json", json.dumps(asdict(self.settings)))
 
     @classmethod
-    def load(cls, folder: Path) -> "YoloDetector":
+    def load(cls, folder: Path, device: str = "auto") -> "YoloDetector":
         try:
             settings = Settings(**json.loads((folder / "network.json").read_bytes()))
             network: Any = networks.build(settings.architecture, settings.classes)
             network.load_state_dict(load_file(folder / "weights.safetensors"))
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise AbsynthError(f"the model in {folder} is damaged ({error}); run the scene again") from error
-        return cls(network.to(hardware.device(), memory_format=torch.channels_last).eval(), settings)
+        return cls(network.to(hardware.device(device), memory_format=torch.channels_last).eval(), settings)
 
     @torch.inference_mode()
     def __call__(self, image: Image) -> Detections:
-        boxes, scores = map(torch.cat, zip(*(self._look(image, scale) for scale in self.settings.scales), strict=True))
-        best, places = scores.flatten().topk(min(CANDIDATES, scores.numel()))
-        best, places = best[best >= LEAST_SCORE], places[best >= LEAST_SCORE]
-        boxes, classes = boxes[places // scores.shape[1]], places % scores.shape[1]
-        kept = batched_nms(boxes, best, classes, OVERLAP)[:MOST_DETECTIONS]
-        # Each box that is kept becomes the mean of those that it stands for.
-        votes = (box_iou(boxes[kept], boxes) > OVERLAP) * (classes[kept, None] == classes) * best**2
-        merged = votes @ boxes / votes.sum(1, keepdim=True).clamp(min=1e-12) if VOTE else boxes[kept]
-        return Detections(merged.numpy(), best[kept].numpy(), classes[kept].numpy())
+        batch = as_batch([images.as_rgb(image)], next(self.network.parameters()).device)
+        return Detections(*(tensor.numpy() for tensor in self.detect(batch)))
 
-    def _look(self, image: Image, scale: float) -> tuple[Tensor, Tensor]:
-        """Every anchor's box (N, 4), in the image's pixels, and scores (N, classes)."""
-        scaled = images.resize_long_side(image, round(max(image.shape[:2]) * scale))
-        stride = int(self.network.model[-1].stride.max())
-        height, width = (math.ceil(side / stride) * stride for side in scaled.shape[:2])
-        device = next(self.network.parameters()).device
-        output = self.network(as_batch([padded(scaled, height, width, self.settings.line_drawings)], device))[0]
-        rows = output[0].T.cpu()
-        factors = torch.tensor([image.shape[1] / scaled.shape[1], image.shape[0] / scaled.shape[0]] * 2)
-        return box_convert(rows[:, :4], "cxcywh", "xyxy") * factors, rows[:, 4:]
+    def detect(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Boxes, scores and classes in a (1, 3, H, W) image. Sizes are tensors throughout, so that the ONNX export,
+        which is a trace of this, takes images of any size."""
+        looks = [self._look(image, scale) for scale in self.settings.scales]
+        boxes, scores, classes = (torch.cat(parts) for parts in zip(*looks, strict=True))
+        kept = batched_nms(boxes, scores, classes, OVERLAP)[:MOST_DETECTIONS]
+        # Each box that is kept becomes the mean of those that it stands for.
+        alike = (box_iou(boxes[kept], boxes) > OVERLAP) & (classes[kept][:, None] == classes)
+        votes = alike * scores
+        merged = votes**2 @ boxes / (votes**2).sum(1, keepdim=True).clamp(min=1e-12)
+        # A true part is found at every scale at which it fits into a training crop, so its score is their mean.
+        look = torch.cat([torch.full_like(part[1], number) for number, part in enumerate(looks)])
+        by_look = torch.stack([(votes * (look == number)).amax(1) for number in range(len(looks))], 1)
+        scales, lengths = torch.tensor(self.settings.scales), (merged[:, 2:] - merged[:, :2]).amax(1, keepdim=True)
+        fits = ((lengths * scales <= self.settings.crop) | (scales == min(self.settings.scales))).float()
+        return merged, (by_look * fits).sum(1) / fits.sum(1), classes[kept]
+
+    def _look(self, image: Tensor, scale: float) -> tuple[Tensor, Tensor, Tensor]:
+        """The best candidates at one scale, in the image's pixels."""
+        size, tiled = resampling.size_of(image), hasattr(self.network, "frozen")
+        scaled, stride = (size * scale).round().clamp(min=1), int(self.network.model[-1].stride.max())
+        canvas = ((scaled / stride).ceil() * stride).clamp(min=self.settings.crop if tiled else stride)
+        image = resampling.resize(image, scaled, canvas, padding(self.settings.line_drawings) / 255)
+        features = [resampling.by_tiles(self.network.frozen, image, self.settings.crop)] if tiled else []
+        rows = self.network(image.contiguous(memory_format=torch.channels_last), *features)[0][0].T.cpu()
+        scores, places = rows[:, 4:].flatten().sort(descending=True)
+        scores, places, classes = scores[:CANDIDATES], places[:CANDIDATES], self.settings.classes
+        chosen = (scores >= scores[0].clamp(max=LEAST_SCORE)).nonzero()[:, 0]  # never none, which ONNX cannot reduce
+        scores, places = scores[chosen], places[chosen]
+        boxes = box_convert(rows[places // classes, :4], "cxcywh", "xyxy") * (size / scaled)[[1, 0, 1, 0]]
+        return boxes, scores, places % classes

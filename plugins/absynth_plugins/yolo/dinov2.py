@@ -1,12 +1,12 @@
-"""DINOv2 ViT-S/14 (Oquab et al., 2023), written out so that it can be cut at any block, and so that the names in a
-saved model never change with a library's release."""
+"""DINOv2 ViT-S/14 (Oquab et al., 2023), written out so that it can be read at any block, and so that the names in
+a saved model never change with a library's release."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 REPOSITORY = "facebook/dinov2-small"
-WIDTH, HEADS, PATCH, GRID = 384, 6, 14, 37
+WIDTH, DEPTH, HEADS, PATCH, GRID = 384, 12, 6, 14, 37
 
 
 class Block(nn.Module):
@@ -18,25 +18,28 @@ class Block(nn.Module):
         self.scale1, self.scale2 = nn.Parameter(torch.ones(WIDTH)), nn.Parameter(torch.ones(WIDTH))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        heads = self.qkv(self.norm1(tokens)).unflatten(2, (3, HEADS, WIDTH // HEADS)).permute(2, 0, 3, 1, 4)
+        heads = (
+            self.qkv(self.norm1(tokens)).reshape(-1, tokens.shape[1], 3, HEADS, WIDTH // HEADS).permute(2, 0, 3, 1, 4)
+        )
         attended = functional.scaled_dot_product_attention(heads[0], heads[1], heads[2]).transpose(1, 2).flatten(2)
         tokens = tokens + self.scale1 * self.out(attended)
         return tokens + self.scale2 * self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
 
 
 class VisionTransformer(nn.Module):
-    def __init__(self, depth: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
         self.class_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
         self.positions = nn.Parameter(torch.zeros(1, WIDTH, GRID, GRID))
-        self.blocks = nn.ModuleList(Block() for _ in range(depth))
+        self.blocks = nn.ModuleList(Block() for _ in range(DEPTH))
 
-    def embed(self, normalised: Tensor) -> Tensor:
-        """(B, 1 + patches, WIDTH), the class token first."""
+    def forward(self, normalised: Tensor) -> list[Tensor]:
+        """What each block gives: (B, 1 + patches, WIDTH), the class token first."""
         patches = self.patches(normalised)
-        patches = patches + functional.interpolate(self.positions, patches.shape[2:], mode="bicubic")
-        return torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches.flatten(2).transpose(1, 2)], 1)
+        patches = patches + functional.interpolate(self.positions, [int(n) for n in patches.shape[2:]], mode="bicubic")
+        tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches.flatten(2).transpose(1, 2)], 1)
+        return [tokens := block(tokens) for block in self.blocks]
 
     def load_published(self, weights: dict[str, Tensor]) -> None:
         positions = weights["embeddings.position_embeddings"]
@@ -45,7 +48,7 @@ class VisionTransformer(nn.Module):
             "positions": positions[:, 1:].transpose(1, 2).unflatten(2, (GRID, GRID)),
         }
         sources = {"patches": ["embeddings.patch_embeddings.projection"]}
-        for number in range(len(self.blocks)):
+        for number in range(DEPTH):
             block, theirs = f"blocks.{number}", f"encoder.layer.{number}"
             ours |= {f"{block}.scale{n}": weights[f"{theirs}.layer_scale{n}.lambda1"] for n in (1, 2)}
             sources[f"{block}.qkv"] = [f"{theirs}.attention.attention.{name}" for name in ("query", "key", "value")]

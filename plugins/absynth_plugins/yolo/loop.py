@@ -16,6 +16,7 @@ from absynth_dsl.plugin import AbsynthError, History, Training
 from absynth_plugins.yolo import hardware, library, networks
 from absynth_plugins.yolo.batches import Batch, Batches
 from absynth_plugins.yolo.detector import Settings, YoloDetector
+from absynth_plugins.yolo.optimizer import make_optimizers
 
 if TYPE_CHECKING:
     from absynth_plugins.yolo import Yolo
@@ -24,6 +25,7 @@ DEFAULT_EPOCHS = 10
 SECONDS_BETWEEN_CHECKPOINTS = 60
 WARM_UP = 0.06  # of the schedule
 CURVE_POINTS = 60
+CLASS_GAIN = 1.5  # three times Ultralytics': parts are easier to find than to tell apart
 
 
 @dataclass
@@ -40,14 +42,18 @@ def train(options: "Yolo", training: Training) -> History:
     network: Any
     network, architecture = networks.pretrained(options.model, len(training.classes))
     network.to(device, memory_format=torch.channels_last).train()
-    network.args = library.get_cfg(overrides={"epochs": 100})  # its losses take our schedule as 100 epochs
-    criterion, optimizer = network.init_criterion(), _optimizer(network, options.lr)
+    pretrained = "backbone." if isinstance(architecture, str) or networks.is_blank(options.model) else ""
+    network.args = library.get_cfg(
+        overrides={"epochs": 100, "cls": CLASS_GAIN}
+    )  # its losses take our schedule as 100 epochs
+    criterion, optimizers = network.init_criterion(), make_optimizers(network, options.lr, pretrained)
 
     state, checkpoint = State(), training.scratch / "checkpoint.pt"
     if checkpoint.exists():
         saved = torch.load(checkpoint, device, weights_only=True)
         network.load_state_dict(saved["network"])
-        optimizer.load_state_dict(saved["optimizer"])
+        for optimizer, own in zip(optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(own)
         state = State(**saved["state"])
 
     epochs = options.epochs or (math.inf if options.minutes else DEFAULT_EPOCHS)
@@ -56,11 +62,11 @@ def train(options: "Yolo", training: Training) -> History:
     with ThreadPoolExecutor(min(8, torch.get_num_threads())) as threads:
         batches = Batches(options, training, network, threads).starting_at(state.step)
         while (done := max(state.step / steps, state.seconds / budget)) < 1:
-            for group in optimizer.param_groups:
+            for group in (group for optimizer in optimizers for group in optimizer.param_groups):
                 group["lr"] = group["peak"] * _schedule(done)
             while getattr(criterion, "updates", 100) < int(100 * done):
                 criterion.update()
-            for name, value in _step(network, criterion, optimizer, next(batches)).items():
+            for name, value in _step(network, criterion, optimizers, next(batches)).items():
                 state.losses.setdefault(name, []).append(value)
             state.step, state.seconds = state.step + 1, time.monotonic() - started
             expected = max(state.step, math.ceil(min(steps, state.step * budget / state.seconds)))
@@ -68,10 +74,14 @@ def train(options: "Yolo", training: Training) -> History:
             if state.seconds - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
                 saved_at = state.seconds
                 with files.replacing(checkpoint) as scratch:
-                    weights = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
+                    weights = {
+                        "network": network.state_dict(),
+                        "optimizers": [each.state_dict() for each in optimizers],
+                    }
                     torch.save(weights | {"state": asdict(state)}, scratch)
 
-    settings = Settings(architecture, len(training.classes), options.scales, training.line_drawings)
+    scales = [options.scale * factor for factor in options.pyramid or getattr(network, "pyramid", [1])]
+    settings = Settings(architecture, len(training.classes), options.crop, scales, training.line_drawings)
     YoloDetector(network, settings).save(training.folder)
     spans = np.array_split(np.arange(state.step), min(CURVE_POINTS, state.step))
     curves = {name: [float(np.take(values, span).mean()) for span in spans] for name, values in state.losses.items()}
@@ -82,27 +92,17 @@ def _schedule(done: float) -> float:
     return min(0.02 + done / WARM_UP, 1, 0.01 + (1 - done) / 0.7)
 
 
-def _optimizer(network: Any, lr: float | None) -> torch.optim.Optimizer:
-    lr = lr or getattr(network, "lr", 2e-3)
-    groups: dict[tuple[float, float], list[Tensor]] = {}
-    for name, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            peak = lr * (network.backbone_lr_share if name.startswith("backbone.") else 1)
-            groups.setdefault((peak, 0.05 if parameter.ndim > 1 else 0), []).append(parameter)
-    settings = [{"params": group, "peak": peak, "weight_decay": decay} for (peak, decay), group in groups.items()]
-    return torch.optim.AdamW(settings, betas=(0.9, 0.98), fused=True)
-
-
-def _step(network: Any, criterion: Any, optimizer: torch.optim.Optimizer, batch: Batch) -> dict[str, float]:
+def _step(network: Any, criterion: Any, optimizers: list[torch.optim.Optimizer], batch: Batch) -> dict[str, float]:
     with hardware.autocast(batch.inputs[0].device):
         predictions = network(*batch.inputs)
     loss, parts = criterion(_in_float32(predictions), batch.targets)
     if not loss.isfinite().all():
         raise AbsynthError("training diverged; lower `train.lr`")
-    optimizer.zero_grad()
+    network.zero_grad()
     (loss.sum() / len(batch.inputs[0])).backward()
     torch.nn.utils.clip_grad_norm_(network.parameters(), 10, foreach=True)
-    optimizer.step()
+    for optimizer in optimizers:
+        optimizer.step()
     return {name: float(value) for name, value in parts.items()}
 
 

@@ -22,6 +22,10 @@ def build(architecture: Architecture, classes: int) -> nn.Module:
     return library.DetectionModel(architecture, nc=classes, verbose=False)
 
 
+def is_blank(model: str) -> bool:
+    return Path(model).suffix.lower() in (".yaml", ".yml")
+
+
 def pretrained(model: str, classes: int) -> tuple[nn.Module, Architecture]:
     """The network to start from. Only a `.yaml` asks for random weights; all else is an error if it cannot be had."""
     if model in BACKBONES:
@@ -29,7 +33,7 @@ def pretrained(model: str, classes: int) -> tuple[nn.Module, Architecture]:
         network.load_pretrained()
         return network, model
     try:
-        if Path(model).suffix.lower() in (".yaml", ".yml"):
+        if is_blank(model):
             architecture, source = library.yaml_model_load(model), None
         else:
             source, _ = library.load_checkpoint(str(_checkpoint(model)))

@@ -1,0 +1,66 @@
+"""Variants of a scene, each trained and scored on the same photographs."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import yaml
+
+from absynth_dsl import files
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.model.evaluate import Evaluation, evaluate, matched
+from absynth_dsl.model.labelled import read_labelled
+from absynth_dsl.pipeline.classes import stated_classes
+from absynth_dsl.pipeline.folder import locked
+from absynth_dsl.pipeline.run import run_stages
+from absynth_dsl.progress import Progress
+from absynth_dsl.spec.scene import Spec
+
+
+@dataclass(frozen=True)
+class Variant:
+    settings: tuple[str, ...]
+    folder: Path
+    evaluation: Evaluation
+
+
+def combinations(vary: Sequence[str]) -> list[tuple[str, ...]]:
+    """The settings of each variant. The values of a `key.path=a,b` are the items of a YAML list."""
+    axes = []
+    for axis in vary:
+        key, _, values = axis.partition("=")
+        try:
+            items = yaml.compose(text := f"[{values}]", yaml.BaseLoader)
+        except yaml.YAMLError:
+            items = None
+        if not items or not items.value:
+            raise AbsynthError(f"--vary {axis}: expected key.path=a,b, where each value is YAML")
+        axes.append([f"{key}={text[item.start_mark.index : item.end_mark.index]}" for item in items.value])
+    return list(product(*axes))
+
+
+def compare_variants(
+    specs: Mapping[tuple[str, ...], Spec], real: Path, root: Path, workers: int, progress: Progress
+) -> list[Variant]:
+    for settings, spec in specs.items():  # all that can be known now, before hours of training
+        if spec.scene.train is None:
+            raise AbsynthError(f"with {' '.join(settings)}, the scene has no `train`, so there is nothing to compare")
+        matched(read_labelled(real, spec.scene.labels.boxes), stated_classes(spec).classes)
+    variants: list[Variant] = []
+    for settings, spec in specs.items():
+        progress.note(f"Variant {len(variants) + 1} of {len(specs)}: {' '.join(settings)}")
+        readable = re.sub(r"[^\w.=]+", "-", "_".join(settings))[:80].strip("-")
+        folder = root / f"{readable}-{files.digest(settings)[:6]}"
+        if variants and not folder.exists():
+            with locked(folder):  # the frames that the variant shares with the last need no rendering
+                _share(variants[-1].folder / "frames", folder / "frames")
+        run_stages(spec, folder, workers, progress)
+        variants.append(Variant(settings, folder, evaluate(folder, real, progress=progress)))
+    return variants
+
+
+def _share(source: Path, folder: Path) -> None:
+    shutil.copytree(source, folder, copy_function=lambda old, new: files.link(Path(old), Path(new)))

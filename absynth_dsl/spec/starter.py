@@ -1,0 +1,53 @@
+"""The scene that `absynth init` writes."""
+
+import json
+import os
+from collections.abc import Sequence
+from importlib.resources import files as package_files
+from pathlib import Path
+
+import yaml
+
+from absynth_dsl import cad, files
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.formats import UNITLESS, Unit
+from absynth_dsl.spec.objects import Objects, distinct_parts
+from absynth_dsl.spec.schema import scene_schema
+
+SCENES = 1200
+LIGHT_MESH = 20_000  # triangles; heavier parts get fewer scenes, so that rendering takes about as long
+
+
+def write_starter(patterns: Sequence[Path], unit: Unit | None, path: Path) -> None:
+    """With the schema beside it, for editors."""
+    if path.exists():
+        raise AbsynthError(f"{path} exists already; name another file with --out")
+    models, faults = [], []
+    for file in dict.fromkeys(file.absolute() for pattern in patterns for file in cad.find_files(pattern)):
+        try:
+            models += cad.load_models(file, _unit_of(file, unit))
+        except AbsynthError as error:
+            faults.append(str(error).replace("`unit`", "--unit"))
+    if faults or not models:
+        raise AbsynthError("\n".join(faults) or "name at least one CAD file")
+    distinct_parts(tuple(Objects(file=model.source, unit=_unit_of(model.source, unit)) for model in models))
+
+    entries = []
+    for number, model in enumerate(models):
+        source = Path(os.path.relpath(model.source.parent.resolve(), path.parent.resolve()), model.source.name)
+        entry = {"file": source.as_posix()} | ({"unit": unit} if _unit_of(source, unit) else {})
+        text = yaml.safe_dump(entry, default_flow_style=True, allow_unicode=True, width=10_000).strip()
+        size = "*size" if number else "&size {log_uniform: [70, 140]}"
+        entries.append(f"  - {text[:-1]}, size: {size}}}  # {' x '.join(f'{side:.4g}' for side in model.size_mm)} mm")
+    triangles = sum(model.triangles for model in models) / len(models)
+    scenes = max(200, round(SCENES * min(1, LIGHT_MESH / triangles)))
+
+    schema, text = path.with_name("scene.schema.json"), json.dumps(scene_schema(), indent=1)
+    if not schema.exists():
+        files.write(schema, text)
+    template = package_files(__package__).joinpath("starter.yaml").read_text("utf-8")
+    files.write(path, template.replace("$SCENES", str(scenes)).replace("$OBJECTS", "\n".join(entries)))
+
+
+def _unit_of(file: Path, unit: Unit | None) -> Unit | None:
+    return unit if file.suffix.lower() in UNITLESS else None

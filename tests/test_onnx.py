@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import absynth_dsl as absynth
+from absynth_dsl import images
+from absynth_plugins.yolo import resampling
+from stage import EASY, command
+
+
+def assert_same_detections(run, file, photos):
+    model, session = absynth.load_model(run), onnxruntime.InferenceSession(file)
+    names = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
+    for photo in photos:
+        boxes, scores, classes = session.run(None, {"image": photo})
+        assert (np.diff(scores) <= 0).all()
+        for found in model(photo, min_score=0)[:3]:
+            same = np.array(names)[classes] == found.class_name
+            nearest = np.abs(boxes[same] - found.bbox).max(1).argmin()
+            assert boxes[same][nearest] == pytest.approx(found.bbox, abs=max(photo.shape) / 200)
+            assert scores[same][nearest] == pytest.approx(found.score, abs=0.02)
+
+
+def photos_of_many_sizes(run):
+    photo = next(run.dataset.views("val")).frame().rgb
+    return [photo, images.resize(photo, 700, 525), np.ascontiguousarray(photo[:, 30:90])]
+
+
+def test_onnxruntime_finds_what_predict_finds(trained, tmp_path):
+    project, run = trained
+    assert command("export", project.out, "--out", tmp_path / "a.onnx").returncode == 0
+    assert_same_detections(project.out, tmp_path / "a.onnx", photos_of_many_sizes(run))
+
+
+def test_dinov2_learns_and_exports_with_its_tiles_and_scales(project):
+    run = project.run("train.model=dinov2", "train.epochs=3", "train.crop=64", **EASY, workers=2)
+    assert run.scores["val"].ap50 > 0.6
+    assert_same_detections(project.out, absynth.export(project.out), photos_of_many_sizes(run))
+
+
+def test_a_style_goes_into_the_file_or_export_says_why_not(project, third_party):
+    small = {"train": EASY["train"] | {"epochs": 20}}
+    run = project.run(style={"type": "red"}, **small)
+    assert_same_detections(project.out, absynth.export(project.out), photos_of_many_sizes(run)[:1])
+    project.run("train.epochs=1", style={"type": "flat"}, **small)
+    with pytest.raises(absynth.AbsynthError, match="flat has no torch form"):
+        absynth.export(project.out)
+    assert absynth.export(project.out, without_style=True).name == "model-2.onnx"
+
+
+@pytest.mark.parametrize("size", [(30, 41), (96, 128), (150, 200)])
+def test_the_graph_resizes_as_opencv_does(size):
+    image = np.random.default_rng(0).integers(256, size=(96, 128, 3), dtype=np.uint8)
+    wanted = torch.tensor(size).float()
+    ours = resampling.resize(torch.tensor(image).permute(2, 0, 1)[None].float(), wanted, wanted)[0].permute(1, 2, 0)
+    assert np.abs(ours.numpy() - images.resize(image, *size[::-1])).max() < 1
+
+
+@pytest.mark.parametrize("size", [(64, 64), (96, 224), (480, 640)])
+def test_tiles_of_a_local_feature_blend_to_the_whole(size):
+    image, pool = torch.rand(1, 3, *size), torch.nn.AvgPool2d(16)
+    assert torch.allclose(resampling.by_tiles(pool, image, 64), pool(image), atol=1e-5)
