@@ -13,6 +13,7 @@ from rich.console import Console
 import absynth_dsl as absynth
 from absynth_dsl import files
 from absynth_dsl.formats import Unit
+from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.progress import Progress
 
 app = typer.Typer(
@@ -85,7 +86,7 @@ def predict(
     run: RunFolder,
     images: Annotated[list[Path], typer.Argument(help="Photographs, or folders of them.")],
     json_file: Annotated[Path | None, typer.Option("--json", help="Where the list of detections goes.")] = None,
-    min_score: Annotated[float, typer.Option(min=0, max=1, help="The least score of a detection.")] = 0.5,
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="The least score of a detection.")] = MIN_SCORE,
     out: Annotated[Path | None, typer.Option(help="A folder for the pictures.", show_default="RUN/predictions")] = None,
 ) -> None:
     """Detect the parts in photographs: annotated pictures, and a JSON list."""

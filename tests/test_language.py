@@ -94,6 +94,7 @@ def test_all_faults_come_at_once_with_line_key_and_remedy(project):
         ("camera:\n\tfov: 3", "not tabs"),
         ("distractors:\n  color: #ff0000", "quote it"),
         ("distractors: {color: reed}", "did you mean 'red'?"),
+        ("distractors: {files: [{file: rod.stl, unit: mm, color: file}]}", "has no colours"),
         ("background: {images: nowhere}", "no such file or folder"),
         ("background: {images: .}", "no pictures"),
         ("seed: !!python/object/apply:os.getpid []", "tags are not supported"),
@@ -139,7 +140,7 @@ def test_extends_merges_mappings_and_replaces_the_rest(project):
     project.write(
         "version: 1\nobjects: [{file: ../cube.stl, unit: mm}]\n"
         "camera: {resolution: [320, 240], fov: {uniform: [30, 40]}}\n"
-        "layout: {type: drop, container: {wall: 5}}\nstyle: {type: canny}\nexport: [yolo, coco]\n",
+        "layout: {container: {wall: 5}}\nstyle: {type: canny}\nexport: [yolo, coco]\n",
         "shared/base.yaml",
     )
     child = (

@@ -8,6 +8,7 @@ import numpy as np
 
 from absynth_dsl import job
 from absynth_dsl.arrays import Rng
+from absynth_dsl.colors import linear_from_srgb
 from absynth_dsl.compiler.items import Item
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
@@ -32,7 +33,7 @@ def draw_material(item: Item, rng: Rng, meshes: MeshStore) -> job.Material:
     if finish == "random":  # a stated colour would not show on a mirror
         finish = list(FINISHES)[_CHANCES.searchsorted(rng.random() * _CHANCES[-1 if color == "random" else 2])]
     _, metallic, roughness = FINISHES[finish]
-    if color == "file" and not len(meshes[item.mesh].colors):
+    if color == "file" and not len(meshes[item.mesh].colors):  # a distorted copy
         color = "random"
     texture = None
     if color == "random":
@@ -91,7 +92,7 @@ def _texture(image: str | int, size_mm: float, strength: float, rng: Rng) -> job
 
 
 def _linear(color: Any) -> job.Vector:
-    return transforms.linear_from_srgb(np.array(srgb(color))).tolist()
+    return linear_from_srgb(np.array(srgb(color))).tolist()
 
 
 def _random_paint(rng: Rng) -> job.Vector:

@@ -6,12 +6,11 @@ import cv2
 import numpy as np
 
 from absynth_dsl.arrays import Array, inline, kernel
+from absynth_dsl.colors import LINEAR_FROM_BYTE
 from absynth_dsl.engines.surfaces import Silhouette, Surfaces
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.job import Camera
-
-_LINEAR = transforms.linear_from_srgb(np.arange(256) / 255).astype(np.float32)
 
 
 class Canvas:
@@ -222,7 +221,7 @@ def _interpolate(
                     for channel in range(3):
                         mixed = u * colors[face, 0, channel] + v * colors[face, 1, channel]
                         level = (mixed + w * colors[face, 2, channel]) / (u + v + w)
-                        color[channel, y, i] = _LINEAR[min(max(int(level + 0.5), 0), 255)]
+                        color[channel, y, i] = LINEAR_FROM_BYTE[min(max(int(level + 0.5), 0), 255)]
 
 
 @kernel

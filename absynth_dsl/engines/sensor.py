@@ -7,7 +7,7 @@ import numpy as np
 
 from absynth_dsl import images
 from absynth_dsl.arrays import Array, Image, kernel
-from absynth_dsl.geometry.transforms import srgb_from_linear
+from absynth_dsl.colors import srgb_from_linear
 from absynth_dsl.job import Effects
 
 WHITE = 4.0  # the exposed radiance at which the sensor clips

@@ -94,11 +94,3 @@ def blender_lens(camera: Camera, sensor_width: float) -> tuple[float, float, flo
     shift_x = -(camera.cx - (camera.width - 1) / 2) / camera.width
     shift_y = (camera.cy - (camera.height - 1) / 2) / camera.width * aspect
     return camera.fx / camera.width * sensor_width, shift_x, shift_y, aspect
-
-
-def linear_from_srgb(srgb: Array) -> Array:
-    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
-
-
-def srgb_from_linear(linear: Array) -> Array:
-    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * linear ** (1 / 2.4) - 0.055)

@@ -14,8 +14,9 @@ from absynth_dsl import drawing, files, images
 from absynth_dsl.arrays import Array, Image
 from absynth_dsl.errors import AbsynthError, suggestion
 from absynth_dsl.job import Record
+from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.model.labelled import Photo, read_labelled
-from absynth_dsl.model.model import MIN_SCORE, Detection, load_model
+from absynth_dsl.model.model import Detection, load_model
 from absynth_dsl.model.scores import Scores, Truth, score
 from absynth_dsl.progress import Progress
 

@@ -10,11 +10,10 @@ from pydantic import ValidationError
 from absynth_dsl import images
 from absynth_dsl.arrays import Image
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.model.card import FILE, FORMAT, Card
 from absynth_dsl.plugin import Detector, StyleStack
 from absynth_dsl.plugin.registry import STYLES, TRAINERS, configure
-
-MIN_SCORE = 0.5
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Any
 
 from absynth_dsl import drawing, files, images
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.model.model import MIN_SCORE, Detection, load_model
+from absynth_dsl.model import MIN_SCORE
+from absynth_dsl.model.model import Detection, load_model
 from absynth_dsl.progress import Progress
 
 

@@ -73,10 +73,8 @@ def _read(path: Path, rng: Rng) -> Image:
 def validate(dataset: Dataset, progress: Progress) -> Validation:
     """Scores through `predict`'s own path, from each view's colour picture."""
     scores, samples = {}, {}
-    splits = [split for split in dataset.scenes if split != "train"]
-    model = load_model(dataset.root) if splits else None
-    for split in splits:
-        assert model
+    model = load_model(dataset.root)
+    for split in (split for split in dataset.scenes if split != "train"):
         views, truths, detections = list(dataset.views(split)), [], []
         with progress.stage(f"Scoring {split}", len(views)) as stage:
             for view in views:

@@ -12,8 +12,8 @@ import numpy as np
 from absynth_dsl import drawing, images
 from absynth_dsl.dataset.annotations import Dataset
 from absynth_dsl.dataset.store import View
+from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.model.card import Card
-from absynth_dsl.model.model import MIN_SCORE
 from absynth_dsl.model.scores import Validation
 from absynth_dsl.spec.scene import Spec
 

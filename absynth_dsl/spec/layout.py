@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from absynth_dsl.options import Length, Section, Share, Varying, integers, option, reals
 from absynth_dsl.spec.objects import MAX_COUNT
-from absynth_dsl.spec.variants import by_type
+from absynth_dsl.spec.variants import DEFAULT_TYPES, by_type
 
 
 class Bin(Section):
@@ -37,4 +37,4 @@ class Rest(_Counted):
     )
 
 
-Layout: TypeAlias = Annotated[Drop | Rest, by_type("drop")]
+Layout: TypeAlias = Annotated[Drop | Rest, by_type(DEFAULT_TYPES["layout"])]

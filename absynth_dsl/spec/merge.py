@@ -8,39 +8,37 @@ from absynth_dsl.errors import Fault, SceneError
 from absynth_dsl.options import Kind
 from absynth_dsl.spec import document
 from absynth_dsl.spec.document import Node, Origin
+from absynth_dsl.spec.variants import DEFAULT_TYPES
 
 MAX_EXTENDS = 32
 
 
-def merge(old: Node | None, new: Node, *, keep_null: bool = False) -> Node:
+def merge(old: Node | None, new: Node, key: str = "", *, keep_null: bool = False) -> Node:
     """Mappings merge key by key. Anything else, a distribution or another `type` replaces; `null` removes."""
     if isinstance(new.value, list):
         return Node([merge(None, item) for item in new.value], new.origin)
     if not isinstance(new.value, dict):
         return new
-    entries = dict(old.value) if old and _combines(old, new) else {}
+    entries = dict(old.value) if old and _combines(old, new, key) else {}
     origin = old.origin if old and entries else new.origin
-    for key, child in new.value.items():
-        if key == "splits" and isinstance(child.value, dict):
-            entries[key] = _merge_splits(entries.get(key), child)
-        elif child.value is None and not keep_null:
-            entries.pop(key, None)
+    for name, child in new.value.items():
+        if child.value is None and not keep_null:
+            entries.pop(name, None)
         else:
-            entries[key] = merge(entries.get(key), child, keep_null=keep_null)
+            # A `null` in a split is kept until the split is merged over the scene, from which it removes that key.
+            entries[name] = merge(entries.get(name), child, name, keep_null=keep_null or key == "splits")
     return Node(entries, origin)
 
 
-def _merge_splits(old: Node | None, new: Node) -> Node:
-    """A `null` in a split is kept until the split is merged over the scene, from which it removes that key."""
-    splits = merge(old, new, keep_null=True)
-    return Node({name: split for name, split in splits.value.items() if split.value is not None}, splits.origin)
-
-
-def _combines(old: Node, new: Node) -> bool:
-    if not isinstance(old.value, dict) or set(get_args(Kind)) & {*old.value, *new.value}:
+def _combines(old: Node, new: Node, key: str) -> bool:
+    if not isinstance(old.value, dict):
         return False
-    types = {node.value["type"].text for node in (old, new) if "type" in node.value}
-    return len(types) < 2
+    if key == "splits":  # its keys are the user's own names
+        return True
+    if set(get_args(Kind)) & {*old.value, *new.value}:
+        return False
+    old_type = old.value["type"].text if "type" in old.value else DEFAULT_TYPES.get(key)
+    return old_type is None or "type" not in new.value or new.value["type"].text == old_type
 
 
 def read_extended(path: Path, faults: list[Fault], children: tuple[Path, ...] = ()) -> Node:

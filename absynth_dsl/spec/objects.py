@@ -28,6 +28,9 @@ class Source(Appearance):
     @model_validator(mode="after")
     def _read(self) -> Self:
         self._models = cad.load_models(self.file, self.unit)
+        plain = [model.source.name for model in self._models if not model.has_colors]
+        if plain and "file" in self.color.values:
+            raise ValueError(f"`color` is `file`, but {plain[0]} has no colours; state one, or leave `color` out")
         return self
 
     @property

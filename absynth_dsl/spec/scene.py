@@ -78,7 +78,7 @@ class Scene(Setup):
     splits: dict[SplitName, SplitEntry] = option(  # type: ignore[valid-type]
         DEFAULT_SPLITS, "By name. Training uses `train`, and scores the model on the others.", min_length=1
     )
-    labels: Labels = option({}, "Boxes and the visibility threshold.")
+    labels: Labels = option({}, "Boxes, and the visibility threshold.")
     style: Annotated[
         tuple[Annotated[Configured[Style], from_group(STYLES)], ...],
         Field(max_length=3),

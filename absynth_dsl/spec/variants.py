@@ -8,6 +8,9 @@ from pydantic_core import CoreSchema, core_schema
 
 from absynth_dsl.plugin import Plugin, registry
 
+DEFAULT_TYPES = {"layout": "drop"}
+"""By key, the variant that is meant where `type` is left out."""
+
 
 @dataclass(frozen=True)
 class by_type:

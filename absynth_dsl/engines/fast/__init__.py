@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from absynth_dsl.arrays import Array
-from absynth_dsl.engines.fast.shading import LitScene
+from absynth_dsl.engines.fast.lit import LitScene
 from absynth_dsl.engines.raster import Canvas
 from absynth_dsl.engines.surfaces import Surfaces
 from absynth_dsl.geometry import transforms

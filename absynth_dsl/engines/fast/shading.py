@@ -2,22 +2,16 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from absynth_dsl import textures
 from absynth_dsl.arrays import Array, inline, kernel
-from absynth_dsl.engines.fast import shadows
-from absynth_dsl.engines.fast.environment import ROUGHNESS, SIDE, environment
-from absynth_dsl.engines.surfaces import Surfaces
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.job import Camera, Job
+from absynth_dsl.colors import LINEAR_FROM_BYTE
+from absynth_dsl.engines.fast.environment import SIDE
 
 FLOOR_LEVELS = 5  # the floor's picture, halved again and again, so that it does not shimmer in the distance
 TEXTURE_SIDE = textures.SIDE
-_LINEAR = transforms.linear_from_srgb(np.arange(256) / 255).astype(np.float32)
-_MATERIAL = np.dtype(
+MATERIAL = np.dtype(
     [
         ("color", np.float32, 3),
         ("own_colors", bool),
@@ -30,82 +24,7 @@ _MATERIAL = np.dtype(
     ],
     align=True,
 )
-_LAMP = np.dtype([("position", np.float32, 3), ("color", np.float32, 3), ("spread", np.float32)], align=True)
-
-
-class LitScene:
-    """What all views of a job share. Its last body is the floor."""
-
-    def __init__(self, job: Job, placed: list[tuple[Mesh, Array]]) -> None:
-        casters = placed[:-1]
-        radii = [math.hypot(*m[:3, :3] @ mesh.size_mm) / 2 for mesh, m in casters]
-        radius = max((math.hypot(*m[:3, 3]) + r for (_, m), r in zip(casters, radii, strict=True)), default=1)
-        self._reach_mm = float(np.median(radii[: job.labelled or None] or [1]))
-
-        lighting, sky = job.lighting, environment(job.lighting.hdri)
-        self._sky_turn = transforms.about_z(-lighting.rotation_deg).astype(np.float32)
-        self._sky = sky.levels * np.array([*[lighting.intensity] * 3, 1], np.float32)
-        lamps = [(np.array(lamp.position_mm), lamp.color, lamp.softness_deg, lamp.type) for lamp in lighting.lights]
-        if (sky.lamp_color * lighting.intensity).max() > 0.02:
-            color = tuple(sky.lamp_color * lighting.intensity)
-            lamps.append((sky.lamp_direction @ self._sky_turn, color, sky.lamp_softness_deg, "sun"))
-        self._lamps, self._maps = np.zeros(len(lamps), _LAMP), []
-        on_floor = self._sky[-1, SIDE // 2, SIDE // 2, :3].copy()
-        for place, (position, color, softness, kind) in enumerate(lamps):
-            towards = position / np.linalg.norm(position)
-            position = towards * 50 * radius if kind == "sun" else position
-            self._maps.append(shadows.shadow_map(position, softness, casters, radius, job.cameras[0]))
-            self._lamps[place] = position, np.multiply(color, position @ position), self._maps[-1].spread
-            on_floor += np.multiply(color, towards[2])
-
-        self._materials, self._pictures = _materials(job)
-        floor = job.bodies[-1]
-        small = TEXTURE_SIDE >> (FLOOR_LEVELS - 1)
-        mean = _LINEAR[self._pictures[FLOOR_LEVELS - 1, :small, :small]].mean((0, 1))
-        lit = on_floor * self._materials[-1]["color"] * 0.85  # some of it lies in shadow
-        self._floor = np.array([lit, mean, floor.world_from_body.translation_mm], np.float32)
-
-    def radiance(self, camera: Camera, surfaces: Surfaces, colors: Array) -> Array:
-        """(H, W, 3). `colors` (3, H, W) are those of the meshes that show their own."""
-        world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)).astype(np.float32)
-        normal = _round_edges(surfaces.depth, surfaces.normal, *transforms.rays(camera))
-        seen = surfaces.body, surfaces.depth, normal, colors
-        view = world_from_camera, *transforms.rays(camera)
-        openness = shadows.openness(camera, surfaces, self._maps, self._reach_mm)
-        light = self._sky, self._sky_turn, self._floor, openness
-        return _smooth_edges(_shade(seen, view, self._materials, self._pictures, self._lamps, light), *seen[:3])
-
-
-def _materials(job: Job) -> tuple[Array, Array]:
-    """A record for each body, and the pictures that they index. The first pictures are the floor's levels."""
-    names = list(dict.fromkeys(body.material.texture.image for body in job.bodies[:-1] if body.material.texture))
-    pictures = np.empty((FLOOR_LEVELS + len(names), TEXTURE_SIDE, TEXTURE_SIDE, 3), np.uint8)
-    floor = job.bodies[-1].material.texture
-    level = textures.texture(floor.image) if floor else np.full_like(pictures[0], 255)
-    for place in range(FLOOR_LEVELS):
-        pictures[place, : len(level), : len(level)] = level
-        level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    for place, name in enumerate(names, FLOOR_LEVELS):
-        pictures[place] = textures.texture(name)
-
-    records = np.zeros(len(job.bodies), _MATERIAL)
-    for place, body in enumerate(job.bodies):
-        look, texture_from_world, picture = body.material, np.zeros((3, 4)), 0
-        if look.texture:
-            texture_from_world = np.linalg.inv(transforms.matrix(body.world_from_body))[:3] / look.texture.size_mm
-            texture_from_world[:2, 3] += look.texture.offset
-            picture = FLOOR_LEVELS + names.index(look.texture.image) if place < len(job.bodies) - 1 else 0
-        records[place] = (
-            look.color or (1, 1, 1),
-            look.color is None,
-            look.metallic,
-            look.roughness,
-            np.interp(look.roughness, ROUGHNESS, range(len(ROUGHNESS))) * 0.999,
-            picture,
-            look.texture.strength if look.texture else 0,
-            texture_from_world,
-        )
-    return records, pictures
+LAMP = np.dtype([("position", np.float32, 3), ("color", np.float32, 3), ("spread", np.float32)], align=True)
 
 
 # Numba widens float32 to float64 at the sight of a Python number, which halves the speed of roots and divisions.
@@ -150,7 +69,11 @@ def _row(array: Array, row: int) -> Triple:
 @inline
 def _texel(pictures: Array, picture: int, j: np.uint32, i: np.uint32) -> Triple:
     k = np.uint32(picture)
-    return _LINEAR[pictures[k, j, i, 0]], _LINEAR[pictures[k, j, i, 1]], _LINEAR[pictures[k, j, i, 2]]
+    return (
+        LINEAR_FROM_BYTE[pictures[k, j, i, 0]],
+        LINEAR_FROM_BYTE[pictures[k, j, i, 1]],
+        LINEAR_FROM_BYTE[pictures[k, j, i, 2]],
+    )
 
 
 @inline
@@ -182,7 +105,7 @@ def _surroundings(sky: Array, level: int, at: tuple[np.uint32, np.uint32], floor
 
 
 @kernel
-def _shade(
+def shade(
     seen: tuple[Array, Array, Array, Array],
     view: tuple[Array, Array, Array],
     materials: Array,
@@ -270,54 +193,3 @@ def _shade(
             result = _plus(_times(reflectance, specular), _times(albedo, diffuse), matte)
             radiance[y, x, 0], radiance[y, x, 1], radiance[y, x, 2] = result
     return radiance
-
-
-@kernel
-def _round_edges(depth: Array, normal: Array, ray_x: Array, ray_y: Array) -> Array:
-    """No real edge is as sharp as CAD's, and it catches the light. Where a neighbour falls away behind a pixel's
-    tangent plane, the normal leans towards it."""
-    height, width = depth.shape
-    result, pixel = normal.copy(), ray_x[1] - ray_x[0]
-    for y in range(1, height - 1):
-        for x in range(1, width - 1):
-            n, z = (normal[0, y, x], normal[1, y, x], normal[2, y, x]), depth[y, x]
-            along, step = _dot(n, (ray_x[x], ray_y[y], ONE)), pixel * z
-            limit = along * z - HALF * step
-            right = ((along + n[0] * pixel) * depth[y, x + 1] < limit) - np.int32(
-                (along - n[0] * pixel) * depth[y, x - 1] < limit
-            )
-            down = ((along + n[1] * pixel) * depth[y + 1, x] < limit) - np.int32(
-                (along - n[1] * pixel) * depth[y - 1, x] < limit
-            )
-            if right or down:
-                leaning = _plus(n, (np.float32(right), np.float32(down), ZERO), np.float32(0.6))
-                leaning = _plus(leaning, leaning, ONE / math.sqrt(_dot(leaning, leaning)) - ONE)
-                result[0, y, x], result[1, y, x], result[2, y, x] = leaning
-    return result
-
-
-@kernel
-def _smooth_edges(radiance: Array, bodies: Array, depth: Array, normal: Array) -> Array:
-    """Blends each pixel at a silhouette or crease with its neighbours. The other passes keep their hard edges."""
-    height, width = bodies.shape
-    edge = np.zeros((height + 1, width + 1), np.bool_)
-    for dy, dx in ((0, 1), (1, 0)):
-        for y in range(height - dy):
-            for x in range(width - dx):
-                j, i = y + dy, x + dx
-                alike = normal[0, y, x] * normal[0, j, i] + normal[1, y, x] * normal[1, j, i]
-                alike += normal[2, y, x] * normal[2, j, i]
-                if bodies[y, x] != bodies[j, i] or alike < 0.9 or abs(depth[y, x] - depth[j, i]) > 0.01 * depth[y, x]:
-                    edge[y, x] = edge[j, i] = True
-    result = radiance.copy()
-    for y in range(1, height - 1):
-        for x in range(1, width - 1):
-            if edge[y, x]:
-                for c in range(3):
-                    total = 0.0
-                    for dy in range(-1, 2):
-                        for dx in range(-1, 2):
-                            weight = (0.64 if dy == 0 else 0.18) * (0.64 if dx == 0 else 0.18)
-                            total += weight * min(radiance[y + dy, x + dx, c], 8.0)  # or a glint swamps its neighbours
-                    result[y, x, c] = total
-    return result

@@ -1,10 +1,12 @@
 """The training loop. Ultralytics' own allows neither `channels_last` nor bfloat16 on a CPU, pads with grey, and
 cannot draw an image afresh."""
 
+import io
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,18 +45,12 @@ def train(options: "Yolo", training: Training) -> History:
     network, architecture = networks.pretrained(options.model, len(training.classes))
     network.to(device, memory_format=torch.channels_last).train()
     pretrained = "backbone." if isinstance(architecture, str) or networks.is_blank(options.model) else ""
-    network.args = library.get_cfg(
-        overrides={"epochs": 100, "cls": CLASS_GAIN}
-    )  # its losses take our schedule as 100 epochs
+    # Some of Ultralytics' losses change from epoch to epoch. They see our schedule as 100 of them.
+    network.args = library.get_cfg(overrides={"epochs": 100, "cls": CLASS_GAIN})
     criterion, optimizers = network.init_criterion(), make_optimizers(network, options.lr, pretrained)
 
-    state, checkpoint = State(), training.scratch / "checkpoint.pt"
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, device, weights_only=True)
-        network.load_state_dict(saved["network"])
-        for optimizer, own in zip(optimizers, saved["optimizers"], strict=True):
-            optimizer.load_state_dict(own)
-        state = State(**saved["state"])
+    checkpoint, learners = training.scratch / "checkpoint.pt", [network, *optimizers]
+    state = _restore(checkpoint, learners) if checkpoint.exists() else State()
 
     epochs = options.epochs or (math.inf if options.minutes else DEFAULT_EPOCHS)
     steps, budget = epochs * len(training.examples) / options.batch, 60 * (options.minutes or math.inf)
@@ -73,12 +69,7 @@ def train(options: "Yolo", training: Training) -> History:
             training.report(state.step * options.batch, expected * options.batch)
             if state.seconds - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
                 saved_at = state.seconds
-                with files.replacing(checkpoint) as scratch:
-                    weights = {
-                        "network": network.state_dict(),
-                        "optimizers": [each.state_dict() for each in optimizers],
-                    }
-                    torch.save(weights | {"state": asdict(state)}, scratch)
+                _save(checkpoint, learners, state)
 
     scales = [options.scale * factor for factor in options.pyramid or getattr(network, "pyramid", [1])]
     settings = Settings(architecture, len(training.classes), options.crop, scales, training.line_drawings)
@@ -86,6 +77,19 @@ def train(options: "Yolo", training: Training) -> History:
     spans = np.array_split(np.arange(state.step), min(CURVE_POINTS, state.step))
     curves = {name: [float(np.take(values, span).mean()) for span in spans] for name, values in state.losses.items()}
     return History(hardware.describe(device), [int(span[-1] + 1) * options.batch for span in spans], curves)
+
+
+def _save(path: Path, learners: list[Any], state: State) -> None:
+    content = io.BytesIO()  # torch reports a full disk as an obscure RuntimeError
+    torch.save([asdict(state), *(learner.state_dict() for learner in learners)], content)
+    files.write(path, content.getvalue())
+
+
+def _restore(path: Path, learners: list[Any]) -> State:
+    state, *saved = torch.load(path, "cpu", weights_only=True)
+    for learner, own in zip(learners, saved, strict=True):
+        learner.load_state_dict(own)
+    return State(**state)
 
 
 def _schedule(done: float) -> float:
