@@ -2,6 +2,7 @@ import json
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from absynth_dsl import images
 from absynth_dsl.plugin import Example, Training
 from absynth_plugins.yolo import Yolo, hardware, loop, networks
 from absynth_plugins.yolo.crops import draw_crop
+from absynth_plugins.yolo.detector import Settings, YoloDetector
 from stage import EASY, command, contents
 
 
@@ -119,6 +121,16 @@ def test_a_crop_s_box_is_on_its_part_and_nothing_is_mirrored(seed):
     edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
     assert edges == pytest.approx((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), abs=1)
     assert np.nonzero(crop.image[..., 1] > 127)[1].mean() < x
+
+
+def test_a_box_that_is_suppressed_lifts_no_duplicate():
+    """The middle box overlaps both others, which hardly overlap each other."""
+    boxes = torch.tensor([[0.0, 0, 10, 10], [2, 0, 12, 10], [4, 0, 14, 10]])
+    detector = YoloDetector(None, Settings("dinov2", 1, 256, [1], False))
+    with patch.object(YoloDetector, "_look", lambda *_: (boxes, torch.tensor([0.9, 0.8, 0.1]), torch.zeros(3).long())):
+        merged, scores, _ = detector.detect(None)
+    assert scores.tolist() == pytest.approx([0.9, 0.1])
+    assert merged[:, 0].tolist() == pytest.approx([2 * 0.64 / 1.45, 4])
 
 
 def test_a_drawing_is_padded_with_white():

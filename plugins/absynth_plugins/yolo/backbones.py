@@ -26,6 +26,10 @@ def hub_weights(repository: str) -> dict[str, Tensor]:
         ) from error
 
 
+class Head(Detect):
+    legacy = False  # Ultralytics sets this on its own class, to suit whichever model file it read last
+
+
 class Backboned(nn.Module):
     """`backbone` holds the pretrained weights, and `model` the new ones. Images are RGB from 0 to 1."""
 
@@ -45,7 +49,7 @@ class Backboned(nn.Module):
 
     @staticmethod
     def head(classes: int, width_by_stride: dict[int, int]) -> nn.Module:
-        head = Detect(classes, ch=list(width_by_stride.values()))
+        head = Head(classes, ch=list(width_by_stride.values()))
         head.stride = torch.tensor(list(width_by_stride), dtype=torch.float32)
         head.bias_init()
         # Boxes would start 15 cells wide, overlap a small part too little to be matched with it, and never learn it.

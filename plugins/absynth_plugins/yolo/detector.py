@@ -72,7 +72,7 @@ class YoloDetector:
         kept = batched_nms(boxes, scores, classes, OVERLAP)[:MOST_DETECTIONS]
         # Each box that is kept becomes the mean of those that it stands for.
         alike = (box_iou(boxes[kept], boxes) > OVERLAP) & (classes[kept][:, None] == classes)
-        votes = alike * scores
+        votes = (alike & (alike.long().cumsum(0) == 1)) * scores  # each votes once, or it would lift a duplicate too
         merged = votes**2 @ boxes / (votes**2).sum(1, keepdim=True).clamp(min=1e-12)
         # A true part is found at every scale at which it fits into a training crop, so its score is their mean.
         look = torch.cat([torch.full_like(part[1], number) for number, part in enumerate(looks)])
