@@ -48,14 +48,15 @@ def compile(
     settings: Sequence[str] = (),
     *,
     out: Path | str | None = None,
+    blend: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Write each scene's job as JSON, and give the folder that they are in."""
+    """Write each scene's job as JSON, and with `blend` as a Blender file too. Give the folder that they are in."""
     spec = validate(scene, settings)
     from absynth_dsl.pipeline.samples import write_jobs
 
-    write_jobs(spec, _folder(spec, out), _workers(workers), progress or Progress())
+    write_jobs(spec, _folder(spec, out), blend, _workers(workers), progress or Progress())
     return _folder(spec, out) / "jobs"
 
 

@@ -76,9 +76,15 @@ def preview(
 
 
 @app.command()
-def compile(scene: Scene, out: Out = None, settings: Settings = None, workers: Workers = None) -> None:
+def compile(
+    scene: Scene,
+    out: Out = None,
+    blend: Annotated[bool, typer.Option("--blend", help="Write a Blender file for each too.")] = False,
+    settings: Settings = None,
+    workers: Workers = None,
+) -> None:
     """Write each scene's job as JSON."""
-    print(absynth.compile(scene, settings or (), out=out, workers=workers, progress=progress))
+    print(absynth.compile(scene, settings or (), out=out, blend=blend, workers=workers, progress=progress))
 
 
 @app.command()

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 from platformdirs import user_cache_path
 
-Files: TypeAlias = Iterator[tuple[str, Path | Iterable[str]]]
-"""Relative paths, each with a file to link to or with text in pieces."""
+Files: TypeAlias = Iterator[tuple[str, Path | bytes | Iterable[str]]]
+"""Relative paths, each with a file to link to, with bytes or with text in pieces."""
 
 
 def digest(*values: Any) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from absynth_dsl.arrays import Array, Image
-from absynth_dsl.job import Record
+from absynth_dsl.job import Pose, Record
 
 Box = tuple[int, int, int, int]
 """x, y, width and height, in pixels from the image's top left corner."""
@@ -19,6 +19,9 @@ class Label(Record):
     pixels_visible: int
     pixels_amodal: int  # with what is hidden or up to an image's size beyond its edge
     mask_rle: str  # COCO's compressed counts of the visible pixels
+    amodal_rle: str | None  # likewise of the hidden ones too, with the `amodal` pass
+    camera_from_part: Pose  # of the part's file, with its origin at the centre of its bounding box
+    scale: float
 
     @property
     def visible_fraction(self) -> float:
@@ -35,4 +38,6 @@ class Frame:
     depth: Array | None = None  # (H, W) float32: z in mm, and 0 where there is no surface
     normal: Array | None = None  # (H, W, 3) uint16: the camera-frame normal, with -1..1 as 0..65535
     uv: Array | None = None  # (H, W, 3) uint16: u and v, with 0..1 as 0..65535, and 0
+    object_coordinates: Array | None = None  # (H, W, 3) uint16: x, y and z in the part, scaled as `uv` is
+    device: str = "cpu"  # which rendered it
     jpeg: bytes | None = None  # the file that `rgb` was decoded from, if the camera writes JPEG

@@ -10,7 +10,12 @@ from pydantic import BaseModel, ConfigDict
 
 Vector: TypeAlias = tuple[float, float, float]
 Rotation: TypeAlias = tuple[Vector, Vector, Vector]
-Pass: TypeAlias = Literal["rgb", "instance", "depth", "normal", "uv"]
+Pass: TypeAlias = Literal["rgb", "instance", "depth", "normal", "uv", "object_coordinates", "amodal", "semantic"]
+PIXEL_PASSES: tuple[Pass, ...] = ("rgb", "instance", "depth", "normal", "uv", "object_coordinates")
+"""Those that are a file of each frame. Amodal masks go with the labels, and `semantic` follows the class map."""
+
+
+SPOT_BLEND = 0.15
 
 
 class Record(BaseModel):
@@ -52,16 +57,18 @@ class Body(Record):
 
 
 class Light(Record):
-    type: Literal["sun", "point"]
-    position_mm: Vector  # a sun shines from here towards the origin
+    type: Literal["sun", "point", "spot", "area"]
+    position_mm: Vector  # it is aimed at the origin
     color: Vector  # the radiance that it gives a white surface at the origin, facing it
     softness_deg: float  # its diameter as seen from the origin
+    cone_deg: float = 180  # a spot's full angle, whose outer `SPOT_BLEND` fades
 
 
 class Lighting(Record):
     hdri: str  # a bundled name or a file
     rotation_deg: float
     intensity: float  # the mean radiance of the HDRI's upper half
+    ambient: Vector = (0, 0, 0)  # radiance from all around
     lights: tuple[Light, ...]
 
 
@@ -72,6 +79,8 @@ class Effects(Record):
     white_balance: Vector
     blur_px: float
     noise: float
+    saturation: float = 1
+    contrast: float = 1
     jpeg_quality: int | None
     seed: int
 
@@ -83,6 +92,8 @@ class Camera(Record):
     fy: float
     cx: float
     cy: float
+    orthographic: bool = False  # then `fx` and `fy` are pixels a millimetre
+    distortion: tuple[float, ...] = ()  # OpenCV's k1, k2, p1, p2 and k3
     camera_from_world: Pose
     near_mm: float
     effects: Effects
@@ -96,6 +107,7 @@ class Job(Record):
     engine: Literal["fast", "kubric"]
     shading: Literal["false_color", "lit"]
     samples: int
+    device: Literal["auto", "cpu", "gpu"] = "auto"
     bodies: tuple[Body, ...]
     lighting: Lighting
     cameras: tuple[Camera, ...]
@@ -103,3 +115,8 @@ class Job(Record):
     @property
     def labelled(self) -> int:
         return sum(body.part is not None for body in self.bodies)
+
+    @property
+    def floor(self) -> Body | None:
+        """If there is one, it is the last body."""
+        return next((body for body in self.bodies[-1:] if body.mesh == "plane" and body.part is None), None)

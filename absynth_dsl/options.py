@@ -111,5 +111,6 @@ def names(*known: str) -> Domain:
 
 
 Length: TypeAlias = Annotated[Varying[float], reals(0.01, 1_000_000)]
+Coordinate: TypeAlias = Annotated[Varying[float], reals(-1_000_000, 1_000_000)]
 Angle: TypeAlias = Annotated[Varying[float], reals(-360, 360)]
 Share: TypeAlias = Annotated[Varying[float], reals(0, 1)]

@@ -56,7 +56,7 @@ class Project:
         return path
 
     def mesh(self, name, mesh, suffix=".stl"):
-        return cad.load_model(self.part(name, mesh, suffix), "mm").mesh_name
+        return cad.load_models(self.part(name, mesh, suffix), "mm")[0].mesh_name
 
     def write(self, text, name="scene.yaml"):
         path = self.folder / name
@@ -100,7 +100,7 @@ def from_above(*bodies, distance=500, elevation=90, shading="false_color", light
 
 
 def render_job(job):
-    return next(engines.render(job, meshes(), ["depth", "normal", "uv"]))
+    return next(engines.render(job, meshes(), ["depth", "normal", "uv", "object_coordinates", "amodal"]))
 
 
 def world_vertices(body):

@@ -7,7 +7,7 @@ import absynth_dsl as absynth
 from absynth_dsl.compiler import compile_job
 from absynth_dsl.geometry import transforms
 from absynth_dsl.job import Job
-from stage import BIN_PICKING, meshes, render_job, world_vertices
+from stage import BIN_PICKING, iou, meshes, render_job, world_vertices
 
 
 def parts(job):
@@ -142,3 +142,57 @@ def test_resting_parts_are_stable_and_apart(project):
 def test_upright_parts_stand_on_their_up_axis(project):
     job = project.job(objects=[{"file": "rod.stl", "unit": "mm", "up": "-y"}], layout={"type": "rest", "upright": True})
     assert [body.world_from_body.rotation[2][1] for body in parts(job)] == pytest.approx([-1] * job.labelled)
+
+
+def test_an_object_s_own_count_is_kept(project):
+    objects = [{"file": "cube.stl", "unit": "mm", "count": 2}, {"file": "rod.stl", "unit": "mm"}]
+    job = project.job(objects=objects, layout={"type": "rest", "count": 3})
+    assert sorted(body.part for body in parts(job)) == ["cube"] * 2 + ["rod"] * 3
+
+
+@pytest.mark.parametrize("part", ["cube", "washer"])
+def test_a_part_dropped_into_a_concave_mesh_lies_on_its_inner_floor(project, part):
+    profile = [[0, 0], [100, 0], [100, 80], [98, 80], [98, 2], [0, 2]]
+    project.part("bowl", trimesh.creation.revolve(profile, sections=24))
+    project.part("washer", trimesh.creation.annulus(4, 9, 1))
+    layout = {"count": 1, "container": {"type": "mesh", "file": "bowl.stl", "unit": "mm"}}
+    for index in range(4):
+        job = project.job(index, objects=[{"file": f"{part}.stl", "unit": "mm"}], layout=layout)
+        assert world_vertices(job.bodies[0])[:, 2].min() == pytest.approx(2, abs=0.2)
+        assert world_vertices(job.bodies[1])[:, 2].max() == pytest.approx(80)
+
+
+def test_floating_parts_keep_apart_and_within_their_angles(project):
+    tilt = {"uniform": [-10, 10]}
+    job = project.job(layout={"type": "float", "count": 12, "angles": [tilt, 0, {"uniform": [0, 360]}]})
+    centres = np.array([body.world_from_body.translation_mm for body in job.bodies])
+    assert (job.floor, len(job.bodies)) == (None, 12)
+    assert np.linalg.norm(centres[:, None] - centres, axis=2)[~np.eye(12, dtype=bool)].min() > 69
+    assert np.cos(np.radians(10)) < min(body.world_from_body.rotation[2][2] for body in job.bodies) < 1
+    with pytest.raises(absynth.AbsynthError, match="do not fit within 20 mm"):
+        project.job(layout={"type": "float", "count": 12, "radius": 20})
+
+
+def test_fixed_parts_and_cameras_are_where_the_scene_says(project):
+    layout = {"type": "fixed", "poses": [{"part": "rod", "position": [50, 20, 8], "rotation": [90, 0, 90]}]}
+    views = [{"position": [50, 20, 500], "look_at": [50, 20, 0]}, {"position": [300, 0, 100]}]
+    job = project.job(layout=layout, camera={"placement": {"type": "fixed", "poses": views}})
+    points = world_vertices(job.bodies[0])
+    assert [*points.min(0), *points.max(0)] == pytest.approx([15, 12, 0, 85, 28, 16], abs=1e-3)
+    world_from_camera = [np.linalg.inv(transforms.matrix(camera.camera_from_world)) for camera in job.cameras]
+    assert world_from_camera[0][:3] == pytest.approx(np.array([[1, 0, 0, 50], [0, -1, 0, 20], [0, 0, -1, 500]]))
+    assert world_from_camera[1][:3, 2] == pytest.approx(-np.array([3, 0, 1]) / 10**0.5)
+
+
+def test_a_top_down_camera_looks_straight_down(project):
+    frame = render_job(job := project.job(camera={"placement": {"type": "top_down", "distance": 900}}))
+    assert np.array(job.cameras[0].camera_from_world.rotation) == pytest.approx(np.diag([1, -1, -1]))
+    assert np.ptp(frame.depth[frame.instance == 0]) < 0.01
+
+
+def test_a_mesh_finer_than_the_camera_is_simplified_without_changing_its_mask(project):
+    project.part("ring", trimesh.creation.torus(30, 10, 400, 200))
+    job = project.job(objects=[{"file": "ring.stl", "unit": "mm"}], layout={"type": "float", "count": 1})
+    whole = job.bodies[0].model_copy(update={"mesh": job.bodies[0].mesh.split(":", 2)[2]})
+    assert len(meshes()[job.bodies[0].mesh].faces) < 17_000 < 160_000 == len(meshes()[whole.mesh].faces)
+    assert iou(render_job(job).instance, render_job(job.model_copy(update={"bodies": (whole,)})).instance) > 0.995

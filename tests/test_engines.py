@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import trimesh
@@ -87,6 +88,7 @@ def test_labels_say_how_much_is_hidden(render, hidden):
         assert label.visible_fraction == pytest.approx(1 - hidden)
         assert label.box_visible == (40 + round(80 * hidden), 40, round(80 * (1 - hidden)), 40)
         assert label.box_amodal == (40, 40, 80, 40)
+        assert coco_mask.toBbox({"size": [120, 160], "counts": label.amodal_rle}).tolist() == [40, 40, 80, 40]
 
 
 def test_what_the_frame_cuts_off_counts_as_hidden(render):
@@ -116,13 +118,75 @@ def test_a_file_s_own_colours_show(render, project):
     assert rgb[60, 110, 1] > 2 * rgb[60, 110, 0]
 
 
-@pytest.mark.parametrize("kind", ["sun", "point"])
+@pytest.mark.parametrize("kind", ["sun", "point", "spot", "area"])
 def test_a_lamp_casts_a_shadow_away_from_itself_in_its_own_colour(render, kind):
     lamp = Light(type=kind, position_mm=(1000, 0, 1000), color=(1, 0.5, 0.1), softness_deg=2)
     rgb = render(from_above(body(size=(20, 40, 40), at=(0, 0, 20)), FLOOR, shading="lit", lights=[lamp], sky=0)).rgb
     red, green, blue = rgb[60, 110].astype(int)
     assert red > green + 30 > blue + 60
     assert rgb[60, 50].max() < red / 4
+
+
+@pytest.mark.parametrize("kind", ["sun", "point", "spot", "area", "ambient"])
+def test_a_light_is_as_bright_on_both_engines(blender, kind):
+    lamp = Light(
+        type=kind.replace("ambient", "sun"), position_mm=(0, 0, 300), color=(0.5,) * 3, softness_deg=2, cone_deg=40
+    )
+    job = from_above(FLOOR, shading="lit", sky=0, fx=200, fy=200)
+    lighting = {"ambient": (0.5, 0.3, 0.1)} if kind == "ambient" else {"lights": (lamp,)}
+    job = job.model_copy(update={"lighting": job.lighting.model_copy(update=lighting)})
+    ours, theirs = render_job(job).rgb.astype(int), blender(job).rgb
+    assert np.abs(ours - theirs).mean() < 4
+    assert ours[60, 80, 0] > 100
+    assert (ours[60, 10, 0] < 5) == (kind == "spot")
+
+
+def test_with_no_floor_the_hdri_is_the_same_backdrop_on_both_engines(blender):
+    job = from_above(body(size=(9, 9, 9)), elevation=10, shading="lit", fx=100, fy=100)
+    job = job.model_copy(update={"lighting": job.lighting.model_copy(update={"rotation_deg": 70})})
+    assert np.corrcoef(render_job(job).rgb.ravel(), blender(job).rgb.ravel())[0, 1] > 0.95
+
+
+def test_an_orthographic_view_shows_near_and_far_alike(render):
+    plates = plate(20, 10, x=-15, z=100), plate(20, 10, x=15, z=-100)
+    frame = render(from_above(*plates, orthographic=True, fx=2, fy=2))
+    assert [label.box_visible for label in frame.labels] == [(30, 50, 40, 20), (90, 50, 40, 20)]
+    assert frame.depth[[50, 50], [30, 129]] == pytest.approx([400, 600], abs=0.01)
+    assert frame.object_coordinates[50, 30] / 65535 == pytest.approx([0.0125, 0.7375, 0.5], abs=1e-3)
+    assert frame.rgb[50, 30] == pytest.approx([127, 127, 0], abs=1)
+
+
+def test_a_distorted_marker_lands_where_opencv_projects_it(render):
+    distortion, lens = (-0.25, 0.08, 0.003, -0.002, 0), {"fx": 300, "fy": 320, "cx": 150, "cy": 125}
+    marker = plate(24, 24, 190, -130, rotation=transforms.about_z(25))
+    frame = render(from_above(marker, width=320, height=240, distortion=distortion, **lens))
+    matrix = np.array([[300, 0, 150], [0, 320, 125], [0, 0, 1.0]])
+    expected = cv2.projectPoints(np.array([[190, 130, 500.0]]), np.zeros(3), np.zeros(3), matrix, distortion)[0].ravel()
+    assert np.argwhere(frame.instance).mean(0)[::-1] == pytest.approx(expected, abs=0.25)
+    assert frame.labels[0].visible_fraction > 0.99
+
+
+def test_a_distortion_that_folds_over_is_refused():
+    with pytest.raises(absynth.AbsynthError, match="folds over"):
+        render_job(from_above(FLOOR, fx=80, fy=80, distortion=(-0.9, 0, 0, 0, 0)))
+
+
+def test_object_coordinates_pose_and_depth_name_the_same_points(render):
+    frame = render(from_above(body(size=(60, 40, 20), at=(10, 5, 30), rotation=transforms.about((1, 2, 3), 50))))
+    rows, columns = np.nonzero(frame.instance)
+    pose = transforms.matrix(frame.labels[0].camera_from_part)
+    points = (frame.object_coordinates[rows, columns] / 65535 - 0.5) * 60 @ pose[:3, :3].T + pose[:3, 3]
+    rays = np.column_stack([(columns - 79.5) / 500, (rows - 59.5) / 500, np.ones(len(rows))])
+    assert points == pytest.approx(rays * frame.depth[rows, columns, None], abs=0.02)
+
+
+def test_saturation_and_contrast(project):
+    def picture(**effects):
+        camera = {"resolution": [64, 48], "effects": {"jpeg": 0} | effects}
+        return render_job(project.job(camera=camera, render={"shading": "lit"})).rgb.astype(float)
+
+    assert not np.ptp(picture(saturation=0), axis=2).any()
+    assert picture(contrast=0.5) == pytest.approx(64 + picture() / 2, abs=0.51)
 
 
 @pytest.fixture(scope="module")

@@ -35,12 +35,14 @@ def test_onnxruntime_finds_what_predict_finds(trained, tmp_path):
     assert_same_detections(project.out, tmp_path / "a.onnx", photos_of_many_sizes(run))
 
 
+@pytest.mark.slow
 def test_dinov2_learns_and_exports_with_its_tiles_and_scales(project):
     run = project.run("train.model=dinov2", "train.epochs=3", "train.crop=64", **EASY, workers=2)
     assert run.scores["val"].ap50 > 0.6
     assert_same_detections(project.out, absynth.export(project.out), photos_of_many_sizes(run))
 
 
+@pytest.mark.slow
 def test_a_style_goes_into_the_file_or_export_says_why_not(project, third_party):
     small = {"train": EASY["train"] | {"epochs": 20}}
     run = project.run(style={"type": "red"}, **small)

@@ -34,7 +34,7 @@ def test_a_glb_that_places_one_mesh_twice_spans_both(project):
     scene = trimesh.Scene()
     scene.add_geometry(trimesh.creation.box([0.01] * 3), geom_name="box")
     scene.graph.update("again", matrix=trimesh.transformations.translation_matrix([0.05, 0, 0]), geometry="box")
-    assert cad.load_model(project.part("pair", scene, ".glb"), None).size_mm == pytest.approx([60, 10, 10])
+    assert cad.load_models(project.part("pair", scene, ".glb"), None)[0].size_mm == pytest.approx([60, 10, 10])
 
 
 @pytest.mark.parametrize("suffix", [".stl", ".step", ".obj", ".ply", ".glb", ".3mf", ".igs"])
@@ -69,7 +69,7 @@ def test_convex_pieces_are_cached_by_content(project):
 def test_only_a_solid_wound_outwards_counts_as_closed(project):
     inverted = trimesh.creation.box([9, 9, 9])
     inverted.invert()
-    assert Mesh.load(cad.load_model(project.folder / "cube.stl", "mm").mesh_path).closed
+    assert Mesh.load(cad.load_models(project.folder / "cube.stl", "mm")[0].mesh_path).closed
     assert not meshes()[project.mesh("inverted", inverted)].closed
 
 
@@ -101,4 +101,17 @@ def test_a_generated_shape_is_one_long_and_centred(seed):
     ],
 )
 def test_public_cad_files_load_at_their_true_size(name, unit, size):
-    assert cad.load_model(DATA / "cad" / name, unit).size_mm == pytest.approx(size, abs=0.1)
+    assert cad.load_models(DATA / "cad" / name, unit)[0].size_mm == pytest.approx(size, abs=0.1)
+
+
+def test_a_file_of_loose_bodies_can_be_split(project):
+    both = trimesh.creation.box([10, 20, 30]) + trimesh.creation.box([5, 5, 5]).apply_translation([50, 0, 0])
+    project.part("kit", both)
+    parts = absynth.validate(project.scene(objects=[{"file": "kit.stl", "unit": "mm", "split": True}])).parts()
+    assert {name: model.size_mm for name, model in parts.items()} == {"kit.1": (10, 20, 30), "kit.2": (5, 5, 5)}
+
+
+@needs_data
+def test_a_step_assembly_splits_into_its_different_parts():
+    models = cad.load_models(DATA / "cad/as1-oc-214.stp", None, split=True)
+    assert sorted(round(max(model.size_mm)) for model in models) == [20, 37, 100, 180, 200]

@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from functools import partial
 
@@ -12,7 +13,7 @@ from absynth_dsl import images
 from absynth_dsl.job import Job
 from absynth_dsl.pipeline.folder import locked
 from absynth_dsl.pipeline.workers import Work, run_all
-from stage import COMMAND, command, contents
+from stage import COMMAND, body, command, contents, from_above
 
 FUSED = {"style": {"type": "canny"}, "augment": [{"type": "line_fusion"}]}
 EXPORTS = "yolo/**/*", "coco/**/*", "class_map.json"
@@ -90,7 +91,7 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused(project):
         project.run(camera={"resolution": [8192, 8192]}, splits={"train": {"scenes": 2000, "views": 10000}})
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_a_stopped_run_resumes_to_the_same_bytes(project, stop):
     scene = project.scene(**FUSED, splits={"train": {"scenes": 30, "views": 3}})
     process = subprocess.Popen([COMMAND, "run", scene, "--out", project.out], stderr=subprocess.PIPE, text=True)
@@ -114,9 +115,9 @@ def misbehave(how, marker, index):
     return index * 10
 
 
-@pytest.mark.parametrize("how", ["crash", "hang"])
+@pytest.mark.parametrize("how", ["crash", pytest.param("hang", marks=pytest.mark.slow)])
 def test_a_worker_that_fails_is_replaced(tmp_path, how):
-    work = Work("train", partial(misbehave, how, tmp_path / "failed"), timeout_seconds=10)
+    work = Work("train", partial(misbehave, how, tmp_path / "failed"), timeout_seconds=20)
     assert dict(run_all(work, range(3), 1, tmp_path)) == {0: 0, 1: 10, 2: 20}
 
 
@@ -126,6 +127,7 @@ def test_a_scene_that_keeps_failing_is_named_with_its_log(tmp_path):
     assert (tmp_path / "worker-0.log").read_text().count("last words") == 3
 
 
+@pytest.mark.slow
 def test_a_whole_run_on_kubric_is_quiet_and_stores_every_pass(project):
     scene = project.scene(**FUSED, render={"passes": ["depth", "normal", "uv"], "samples": 2})
     result = command("run", scene, "--out", project.out, "--set", "render.engine=kubric", "--workers", 1)
@@ -137,12 +139,23 @@ def test_a_whole_run_on_kubric_is_quiet_and_stores_every_pass(project):
 
 
 def test_compile_writes_the_jobs_that_a_run_renders(project):
-    assert command("compile", project.scene(), "--out", project.out).returncode == 0
+    assert command("compile", project.scene(), "--out", project.out, "--blend").returncode == 0
     jobs = contents(project.out / "jobs")
-    assert len(jobs) == 4
+    assert len(jobs) == 8
+    script = "import bpy, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); print(len(bpy.data.objects), 'objects')"
+    opened = subprocess.run([sys.executable, "-c", script, project.out / "jobs/val/000000.blend"], capture_output=True)
+    assert b"6 objects" in opened.stdout  # four parts, the floor and the camera
     project.run()
     assert jobs["val/000000.json"] == (project.out / "frames/val/000000/job.json").read_bytes()
     assert Job.model_validate_json(jobs["train/000002.json"]).labelled == 4
+
+
+def test_a_gpu_that_cycles_lacks_is_an_error_and_the_device_is_recorded(blender):
+    job = from_above(body())
+    if blender(job).device != "cpu":
+        pytest.skip("there is a GPU")
+    with pytest.raises(absynth.AbsynthError, match="Cycles finds none"):
+        blender(job.model_copy(update={"device": "gpu"}))
 
 
 def test_a_preview_shows_each_stage_of_each_split(project):

@@ -1,6 +1,7 @@
 """CAD and mesh files, converted once and cached by content."""
 
 import glob
+import json
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,14 +21,11 @@ class Model:
     """A file as a mesh in millimetres, which lies in the cache at `mesh_path`."""
 
     source: Path
+    part: str
     mesh_path: Path
     size_mm: tuple[float, ...]
     triangles: int
     has_colors: bool
-
-    @property
-    def part(self) -> str:
-        return self.source.stem
 
     @property
     def mesh_name(self) -> str:
@@ -51,7 +49,7 @@ def find_files(pattern: Path) -> list[Path]:
     raise AbsynthError(f"no such CAD file: {pattern}; {hint}")
 
 
-def load_models(pattern: Path, unit: Unit | None) -> list[Model]:
+def load_models(pattern: Path, unit: Unit | None, split: bool = False) -> list[Model]:
     """Every file of `pattern`, or an error with a line for each that is at fault."""
     models, faults = [], []
     for path in find_files(pattern):
@@ -59,7 +57,7 @@ def load_models(pattern: Path, unit: Unit | None) -> list[Model]:
         # glTF is in metres by its standard, which many exporters ignore: naming the file alone overrules it.
         applies = suffix in UNITLESS or (suffix in GLTF and path == pattern)
         try:
-            models.append(load_model(path, unit if applies else None))
+            models += _load_file(path, unit if applies else None, split)
         except (AbsynthError, OSError) as error:
             faults.append(f"{path.name}: {error}")
     if faults:
@@ -67,21 +65,26 @@ def load_models(pattern: Path, unit: Unit | None) -> list[Model]:
     return models
 
 
-def load_model(path: Path, unit: Unit | None) -> Model:
+def _load_file(path: Path, unit: Unit | None, split: bool) -> list[Model]:
     if path.suffix.lower() not in SUFFIXES:
         raise AbsynthError(f"not a known CAD format; {suggestion(path.suffix, sorted(SUFFIXES))}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise AbsynthError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
     contents = [files.file_digest(file) for file in (path, *_companions(path))]
-    name = files.digest(CONVERSION, path.suffix.lower(), contents, unit)
-    model = _describe(path, files.cached(f"meshes/{name}.npz", lambda: _convert(path, unit)))
+    name = files.digest(CONVERSION, path.suffix.lower(), contents, unit, split)
+    index = files.cached(f"meshes/{name}.json", lambda: _convert(path, unit, split, name))
+    models = [
+        _describe(path, f"{path.stem}.{body}" if body else path.stem, index.with_name(file))
+        for body, file in json.loads(index.read_bytes()).items()
+    ]
+    model = max(models, key=lambda model: max(model.size_mm))
     size = " x ".join(f"{side:.4g}" for side in model.size_mm)
     if unit is None and path.suffix.lower() in UNITLESS:
         raise AbsynthError(f"the file states no unit, and measures {size}; set `unit` to mm, cm, m or inch")
     if not SIZE_LIMITS_MM[0] <= max(model.size_mm) <= SIZE_LIMITS_MM[1]:
         low, high = SIZE_LIMITS_MM
         raise AbsynthError(f"the part measures {size} mm, outside the limits of {low} to {high} mm; check `unit`")
-    return model
+    return models
 
 
 def _companions(path: Path) -> list[Path]:
@@ -99,13 +102,16 @@ def _companions(path: Path) -> list[Path]:
     return found + [texture for file in found if path.suffix.lower() == ".obj" for texture in _companions(file)]
 
 
-def _convert(path: Path, unit: Unit | None) -> bytes:
-    from absynth_dsl.cad.read import read_mesh  # trimesh takes longer to import than a cached scene to validate
+def _convert(path: Path, unit: Unit | None, split: bool, key: str) -> bytes:
+    """Caches each mesh, and gives their index."""
+    from absynth_dsl.cad.read import read_meshes  # trimesh takes longer to import than a cached scene to validate
 
-    return read_mesh(path, unit).to_bytes()
+    meshes = read_meshes(path, unit, split)
+    made = {body: files.cached(f"meshes/{files.digest(key, body)}.npz", mesh.to_bytes) for body, mesh in meshes.items()}
+    return json.dumps({body: file.name for body, file in made.items()}).encode()
 
 
 @lru_cache(maxsize=4096)
-def _describe(source: Path, mesh_path: Path) -> Model:
+def _describe(source: Path, part: str, mesh_path: Path) -> Model:
     mesh = Mesh.load(mesh_path)
-    return Model(source, mesh_path, tuple(mesh.size_mm.tolist()), len(mesh.faces), len(mesh.colors) > 0)
+    return Model(source, part, mesh_path, tuple(mesh.size_mm.tolist()), len(mesh.faces), len(mesh.colors) > 0)

@@ -1,4 +1,4 @@
-"""One file to one mesh, through trimesh and, for STEP and IGES, cascadio."""
+"""A file to meshes, through trimesh and, for STEP and IGES, cascadio."""
 
 import io
 from pathlib import Path
@@ -13,17 +13,22 @@ from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.geometry.normals import make_mesh
 from absynth_dsl.quiet import silenced
 
+MAX_SHELLS = 500
 FACET_RADIANS = 0.5  # OpenCASCADE's bound; it gives a circle about 26 facets
 
 
-def read_mesh(path: Path, unit: Unit | None) -> Mesh:
-    """All of a file's bodies at their places. A format without units is left unscaled if `unit` is None."""
+def read_meshes(path: Path, unit: Unit | None, split: bool) -> dict[str, Mesh]:
+    """All of a file's bodies at their places, as one mesh named ""; or each different body under its name. A format
+    without units is left unscaled if `unit` is None."""
     try:
         scene = _read_scene(path)
-        bodies = [body for body in scene.dump() if isinstance(body, trimesh.Trimesh) and len(body.faces)]
+        placed = [
+            (name, _placed(scene, name, motion)) for motion, name in map(scene.graph.get, scene.graph.nodes_geometry)
+        ]
+        bodies = [(name, body) for name, body in placed if body is not None]
     except Exception as error:  # each of trimesh's parsers fails in its own way
         raise AbsynthError(f"cannot be read as {path.suffix[1:].upper()} ({error})") from error
-    if (count := sum(len(body.faces) for body in bodies)) > MAX_TRIANGLES:
+    if (count := sum(len(body.faces) for _, body in bodies)) > MAX_TRIANGLES:
         raise AbsynthError(f"{count:,} triangles are more than the limit of {MAX_TRIANGLES:,}")
     if not bodies:
         raise AbsynthError("holds no surfaces: it is empty, damaged or a point cloud")
@@ -31,12 +36,43 @@ def read_mesh(path: Path, unit: Unit | None) -> Mesh:
         factor = MM_PER_UNIT[unit or "mm"]
     else:
         factor = trimesh.units.unit_conversion(scene.units or "meters", "mm")
+    if split and len(bodies) > 1:
+        different: dict[bytes, tuple[str, trimesh.Trimesh]] = {}
+        for name, body in sorted(bodies, key=lambda item: item[0]):  # each copy of a part comes under a name of its own
+            different.setdefault(scene.geometry[name].vertices.tobytes(), (name, body))
+        return {name: _joined([body], factor) for name, body in different.values()}
+    whole = _joined([body for _, body in bodies], factor)
+    return _shells(whole) if split else {"": whole}
+
+
+def _placed(scene: trimesh.Scene, name: str, motion: Array) -> trimesh.Trimesh | None:
+    body = scene.geometry[name]
+    return body.copy().apply_transform(motion) if isinstance(body, trimesh.Trimesh) and len(body.faces) else None
+
+
+def _joined(bodies: list[trimesh.Trimesh], factor: float) -> Mesh:
     triangles = np.concatenate([body.triangles for body in bodies]) * factor
     colors = [_corner_colors(body) for body in bodies]
     if all(color is None for color in colors):
         return _weld(triangles, None)
     grey = [np.full((len(body.faces), 3, 3), 160) for body in bodies]
     return _weld(triangles, np.concatenate([g if c is None else c for c, g in zip(colors, grey, strict=True)]))
+
+
+def _shells(mesh: Mesh) -> dict[str, Mesh]:
+    """A file that names no bodies is split where its surfaces are not joined."""
+    shells = _shell_of_faces(mesh.faces, len(mesh.vertices))
+    if shells.max() >= MAX_SHELLS:
+        raise AbsynthError(f"would split into more than {MAX_SHELLS} loose surfaces; export its parts one by one")
+    members = (shells == shell for shell in range(shells.max() + 1))
+    return {
+        str(number): _weld(mesh.vertices[mesh.faces[own]].astype(float), mesh.colors[own] if len(mesh.colors) else None)
+        for number, own in enumerate(members, 1)
+    }
+
+
+def _shell_of_faces(faces: Array, vertices: int) -> Array:
+    return trimesh.graph.connected_component_labels(trimesh.geometry.faces_to_edges(faces), vertices)[faces[:, 0]]
 
 
 def _read_scene(path: Path) -> trimesh.Scene:
@@ -85,5 +121,5 @@ def _is_closed(solid: trimesh.Trimesh) -> bool:
     """Whether every shell is watertight and wound outwards."""
     if not (solid.is_watertight and solid.is_winding_consistent):
         return False
-    shells = trimesh.graph.connected_component_labels(solid.edges, len(solid.vertices))[solid.faces[:, 0]]
+    shells = _shell_of_faces(solid.faces, len(solid.vertices))
     return bool((np.bincount(shells, np.linalg.det(solid.triangles)) > 0).all())

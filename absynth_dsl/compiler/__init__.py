@@ -4,14 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
+from absynth_dsl.arrays import Rng
 from absynth_dsl.compiler import appearance
 from absynth_dsl.compiler.cameras import draw_camera
 from absynth_dsl.compiler.drop import drop
-from absynth_dsl.compiler.items import draw_distractors, draw_parts
+from absynth_dsl.compiler.items import Arrangement, Item, draw_distractors, draw_parts, least_parts
+from absynth_dsl.compiler.placed import fixed, floating
 from absynth_dsl.compiler.rest import rest
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Body, Job, Material, Pose
-from absynth_dsl.spec.layout import Drop
+from absynth_dsl.spec.layout import Drop, Fixed, Float, Rest
 from absynth_dsl.spec.scene import Split
 from absynth_dsl.streams import Streams
 
@@ -21,43 +23,44 @@ def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: 
     streams = Streams(split.seed, name, index)
     parts = draw_parts(split, streams("objects"))
     items = parts + draw_distractors(split, streams("distractors"), meshes)
-    if isinstance(split.layout, Drop):
-        arrangement = drop(split.layout, items, streams("layout"), meshes)
-    else:
-        arrangement = rest(split.layout, items, streams("layout"), meshes)
-
-    corners = arrangement.corners(meshes)
+    arrangement = _arrange(split, items, streams("layout"), meshes)
+    corners, in_bin = arrangement.corners(meshes), bool(arrangement.container)
     extent_mm = float(np.linalg.norm(np.ptp(corners, axis=0)))
-    in_bin = bool(arrangement.walls)
-    cameras = [draw_camera(split.camera, corners, in_bin, streams("camera", view)) for view in range(split.views)]
+    cameras = [draw_camera(split.camera, view, corners, in_bin, streams("camera", view)) for view in range(split.views)]
 
     rng = streams("materials")
-    bodies = [
-        Body(
-            mesh=item.mesh,
-            part=item.part,
-            scale=item.scale,
-            world_from_body=pose,
-            material=appearance.draw_material(item, rng, meshes),
-        )
-        for item, pose in arrangement.placed
-    ]
+    bodies = [_body(item, pose, appearance.draw_material(item, rng, meshes)) for item, pose in arrangement.placed]
     rng = streams("background")
     container = appearance.draw_container(extent_mm, rng)
-    bodies += [_scenery("box", size, centre, container) for size, centre in arrangement.walls]
-    floor = appearance.draw_floor(split.background, photos, extent_mm, rng)
-    bodies.append(_scenery("plane", (200 * extent_mm, 200 * extent_mm, 1), (0, 0, arrangement.floor_mm), floor))
+    bodies += [_body(item, pose, container) for item, pose in arrangement.container]
+    if arrangement.floor_mm is not None:
+        floor = Item("plane", None, (200 * extent_mm, 200 * extent_mm, 1))
+        material = appearance.draw_floor(split.background, photos, extent_mm, rng)
+        bodies.append(_body(floor, Pose(translation_mm=(0, 0, arrangement.floor_mm)), material))
     return Job(
         split=name,
         index=index,
         engine=split.render.engine,
         shading=split.render.shading,
         samples=split.render.samples,
+        device=split.render.device,
         bodies=tuple(bodies),
         lighting=appearance.draw_lighting(split.lighting, extent_mm, streams("lighting")),
         cameras=tuple(cameras),
     )
 
 
-def _scenery(mesh: str, size: tuple[float, float, float], at: tuple[float, float, float], material: Material) -> Body:
-    return Body(mesh=mesh, part=None, scale=size, world_from_body=Pose(translation_mm=at), material=material)
+def _arrange(split: Split, items: list[Item], rng: Rng, meshes: MeshStore) -> Arrangement:
+    match layout := split.layout:
+        case Drop():
+            return drop(layout, items, least_parts(split, layout), rng, meshes)
+        case Rest():
+            return rest(layout, items, rng, meshes)
+        case Float():
+            return floating(layout, items, rng, meshes)
+        case Fixed():
+            return fixed(layout, items, rng)
+
+
+def _body(item: Item, pose: Pose, material: Material) -> Body:
+    return Body(mesh=item.mesh, part=item.part, scale=item.scale, world_from_body=pose, material=material)

@@ -12,6 +12,7 @@ from absynth_dsl.colors import linear_from_srgb
 from absynth_dsl.compiler.items import Item
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
+from absynth_dsl.options import Varying
 from absynth_dsl.spec.appearance import Background, Lighting, srgb
 from absynth_dsl.textures import GENERATED
 
@@ -27,6 +28,7 @@ _CHANCES = np.cumsum([chance for chance, _, _ in FINISHES.values()])
 
 
 def draw_material(item: Item, rng: Rng, meshes: MeshStore) -> job.Material:
+    assert item.appearance
     finish, color = item.appearance.material.draw(rng), item.appearance.color.draw(rng)
     if color == "random" and item.mesh.startswith("shape:") and rng.random() < 0.35:
         color = "file"
@@ -75,16 +77,23 @@ def draw_lighting(lighting: Lighting, extent_mm: float, rng: Rng) -> job.Lightin
     for lamps in lighting.lights:
         for _ in range(lamps.count.draw(rng)):
             towards = transforms.direction(lamps.azimuth.draw(rng), lamps.elevation.draw(rng))
-            color = lamps.color.draw(rng)
-            tint = _linear(_random_white(rng) if color == "random" else color)
+            tint = _draw_tint(lamps.color, rng)
+            distance = lamps.distance.draw(rng) if lamps.distance else extent_mm * rng.uniform(1, 2)
             light = job.Light(
                 type=lamps.type,
-                position_mm=(towards * extent_mm * rng.uniform(1, 2)).tolist(),
+                position_mm=(towards * distance).tolist(),
                 color=np.multiply(tint, lamps.intensity.draw(rng)).tolist(),
                 softness_deg=lamps.softness.draw(rng),
+                cone_deg=lamps.cone.draw(rng),
             )
             lights.append(light)
-    return job.Lighting(hdri=hdri, rotation_deg=rotation, intensity=intensity, lights=tuple(lights))
+    ambient = np.multiply(_draw_tint(lighting.ambient_color, rng), lighting.ambient.draw(rng)).tolist()
+    return job.Lighting(hdri=hdri, rotation_deg=rotation, intensity=intensity, ambient=ambient, lights=tuple(lights))
+
+
+def _draw_tint(colors: Varying[Any], rng: Rng) -> job.Vector:
+    color = colors.draw(rng)
+    return _linear(_random_white(rng) if color == "random" else color)
 
 
 def _texture(image: str | int, size_mm: float, strength: float, rng: Rng) -> job.Texture:

@@ -8,29 +8,39 @@ from absynth_dsl import job
 from absynth_dsl.arrays import Array, Rng
 from absynth_dsl.geometry import transforms
 from absynth_dsl.options import Varying
-from absynth_dsl.spec.camera import Camera, Effects
+from absynth_dsl.spec.camera import DEFAULT_FOV, Camera, Effects, FixedViews, Hemisphere
 
 
-def draw_camera(camera: Camera, corners: Array, in_bin: bool, rng: Rng) -> job.Camera:
+def draw_camera(camera: Camera, view: int, corners: Array, in_bin: bool, rng: Rng) -> job.Camera:
     """`corners` (N, 3) span the scene."""
     width, height = camera.resolution
+    cx, cy = (width - 1) / 2, (height - 1) / 2
     if camera.intrinsics:
         fx, fy, cx, cy = (value for _, value in camera.intrinsics)
+    elif camera.orthographic:
+        fx = fy = width / camera.orthographic.draw(rng)
     else:
-        fx = fy = width / 2 / math.tan(math.radians(camera.fov.draw(rng) if camera.fov else 45) / 2)
-        cx, cy = (width - 1) / 2, (height - 1) / 2
+        fx = fy = transforms.focal_px(width, camera.fov.draw(rng) if camera.fov else DEFAULT_FOV)
 
-    placement = camera.placement
-    elevation = _draw_elevation(placement.elevation, in_bin, rng)
-    rotation = transforms.looking_from(placement.azimuth.draw(rng), elevation, placement.roll.draw(rng))
-    low, high = corners.min(0), corners.max(0)
-    aim = (low + high) / 2 + (high - low) * [*rng.uniform(-0.5, 0.5, 2), 0] * placement.aim_jitter.draw(rng)
-    if placement.distance:
-        distance = placement.distance.draw(rng)
+    if isinstance(placement := camera.placement, FixedViews):
+        stated = placement.poses[view % len(placement.poses)]
+        position, aim = (np.array([axis.draw(rng) for axis in point]) for point in (stated.position, stated.look_at))
+        rotation, distance = transforms.looking_at(position, aim, stated.roll.draw(rng)), math.dist(position, aim)
     else:
-        x, y, z = rotation @ (corners - aim).T
-        half_width, half_height = max(1, min(cx, width - cx)), max(1, min(cy, height - cy))
-        distance = (np.maximum(abs(x) * fx / half_width, abs(y) * fy / half_height) - z).max() * rng.uniform(1, 1.1)
+        elevation, azimuth = 90.0, -90.0
+        if isinstance(placement, Hemisphere):
+            elevation, azimuth = _draw_elevation(placement.elevation, in_bin, rng), placement.azimuth.draw(rng)
+        rotation = transforms.looking_from(azimuth, elevation, placement.roll.draw(rng))
+        low, high = corners.min(0), corners.max(0)
+        aim = (low + high) / 2 + (high - low) * [*rng.uniform(-0.5, 0.5, 2), 0] * placement.aim_jitter.draw(rng)
+        if placement.distance:
+            distance = placement.distance.draw(rng)
+        elif camera.orthographic:  # it makes no difference, once nothing is behind the camera
+            distance = 2 * max(math.dist(low, high), width / fx)
+        else:
+            x, y, z = rotation @ (corners - aim).T
+            half_width, half_height = max(1, min(cx, width - cx)), max(1, min(cy, height - cy))
+            distance = (np.maximum(abs(x) * fx / half_width, abs(y) * fy / half_height) - z).max() * rng.uniform(1, 1.1)
     return job.Camera(
         width=width,
         height=height,
@@ -38,6 +48,8 @@ def draw_camera(camera: Camera, corners: Array, in_bin: bool, rng: Rng) -> job.C
         fy=fy,
         cx=cx,
         cy=cy,
+        orthographic=bool(camera.orthographic),
+        distortion=(*camera.distortion, 0, 0, 0, 0)[:5] if camera.distortion else (),
         camera_from_world=transforms.pose(rotation, np.array([0, 0, distance]) - rotation @ aim),
         near_mm=distance / 100,
         effects=_draw_effects(camera.effects, rng),
@@ -59,4 +71,6 @@ def _draw_effects(effects: Effects, rng: Rng) -> job.Effects:
         noise=effects.noise.draw(rng),
         jpeg_quality=effects.jpeg.draw(rng) or None,
         seed=int(rng.integers(2**31)),
+        saturation=effects.saturation.draw(rng),
+        contrast=effects.contrast.draw(rng),
     )

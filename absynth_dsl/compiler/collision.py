@@ -1,4 +1,4 @@
-"""Convex pieces that stand in for a mesh in the simulation, cached by content."""
+"""What stands in for a mesh in the simulation, cached by content."""
 
 import io
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from absynth_dsl.arrays import Array
 from absynth_dsl.geometry import shapes
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.geometry.store import MeshStore
+from absynth_dsl.job import Pose
 
 METHOD = 2  # raise it when the same mesh gives other pieces
 MAX_PIECES = 6
@@ -22,6 +23,27 @@ MAX_CORNERS = 48
 class Solid:
     pieces_file: Path  # an OBJ file with a convex object for each piece, around the centre of mass
     centre_mm: Array  # of mass, in the mesh's frame
+
+
+@dataclass(frozen=True)
+class Vessel:
+    """A bin of that inner size, or a mesh of that outer size. It stands at the origin."""
+
+    size_mm: Array
+    wall_mm: float
+    surface_file: Path | None = None
+
+
+def surface_file(name: str, pose: Pose, meshes: MeshStore) -> Path:
+    """An OBJ file of the mesh's own triangles at that pose, for what is concave and does not move."""
+
+    def make() -> bytes:
+        text = io.BytesIO()
+        np.savetxt(text, meshes[name].vertices @ np.transpose(pose.rotation) + pose.translation_mm, "v %.7g %.7g %.7g")
+        np.savetxt(text, meshes[name].faces + 1, "f %d %d %d")
+        return text.getvalue()
+
+    return files.cached(f"convex/{files.digest(name, pose.model_dump())}.obj", make)
 
 
 @lru_cache(maxsize=2048)

@@ -5,62 +5,72 @@ from itertools import permutations
 import numpy as np
 
 from absynth_dsl.arrays import Array, Rng
-from absynth_dsl.compiler.collision import outline, solid
+from absynth_dsl.compiler.collision import Vessel, outline, solid, surface_file
 from absynth_dsl.compiler.items import Arrangement, Item
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Pose, Vector
-from absynth_dsl.spec.layout import Drop
+from absynth_dsl.job import Pose
+from absynth_dsl.spec.layout import Drop, MeshContainer
 
 ATTEMPTS = 4
 
 
-def drop(layout: Drop, items: list[Item], rng: Rng, meshes: MeshStore) -> Arrangement:
+def drop(layout: Drop, items: list[Item], least_parts: float, rng: Rng, meshes: MeshStore) -> Arrangement:
     sizes = np.sort([item.size_mm(meshes) for item in items] or [np.full(3, 100.0)])
     side = np.sqrt((sizes[:, 1] * sizes[:, 2]).sum() * rng.uniform(1.5, 2.5)) + sizes.max() / 2
     if layout.container is None:
-        return Arrangement(_fall(items, np.array([side, side]), None, 0, rng, meshes))
+        return Arrangement(_fall(items, np.array([side, side]), None, rng, meshes))
 
-    wall = layout.container.wall.draw(rng)
-    if layout.container.size:
-        size = np.array([length.draw(rng) for length in layout.container.size])
+    if isinstance(layout.container, MeshContainer):
+        item = Item(layout.container.models[0].mesh_name, None, (1, 1, 1), up=layout.container.up)
+        size = np.abs(item.upright() @ item.size_mm(meshes))
+        pose = transforms.pose(item.upright(), np.array([0, 0, size[2] / 2]))
+        vessel, pieces = Vessel(size, 0, surface_file(item.mesh, pose, meshes)), [(item, pose)]
     else:
-        size = np.array([max(side, 1.5 * sizes.max()), max(0.75 * side, 1.2 * sizes.max()), 0.3 * side])
-    wanted = min(sum(item.part is not None for item in items), layout.count.support[0])
+        wall = layout.container.wall.draw(rng)
+        if layout.container.size:
+            size = np.array([length.draw(rng) for length in layout.container.size])
+        else:
+            size = np.array([max(side, 1.5 * sizes.max()), max(0.75 * side, 1.2 * sizes.max()), 0.3 * side])
+        vessel, pieces = Vessel(size, wall), _walls(size, wall)
+    # Nothing is known of a mesh's opening but that it is above the middle.
+    opening = size[:2] * (0.7 if vessel.surface_file else 1)
+    wanted = min(sum(item.part is not None for item in items), least_parts)
     for _ in range(ATTEMPTS):
-        placed = _fall(items, size[:2], size, wall, rng, meshes)
+        placed = _fall(items, opening, vessel, rng, meshes)
         inside = [(item, pose) for item, pose in placed if (np.abs(pose.translation_mm[:2]) < size[:2] / 2).all()]
         if (held := sum(item.part is not None for item, _ in inside)) >= wanted:
-            return Arrangement(inside, _walls(size, wall), floor_mm=-wall)
+            return Arrangement(inside, pieces, floor_mm=-vessel.wall_mm)
     raise AbsynthError(
         f"{wanted:g} parts do not fit into a bin of {_text(size)} mm, which held {held}; "
-        "lower `layout.count` or enlarge `layout.container.size`"
+        "lower `layout.count` or enlarge `layout.container`"
     )
 
 
 def _fall(
-    items: list[Item], area_mm: Array, bin_mm: Array | None, wall_mm: float, rng: Rng, meshes: MeshStore
+    items: list[Item], area_mm: Array, vessel: Vessel | None, rng: Rng, meshes: MeshStore
 ) -> list[tuple[Item, Pose]]:
     from absynth_dsl.compiler.physics import Falling, settle  # PyBullet prints as it is imported
 
+    lowest_start = vessel.size_mm[2] if vessel and vessel.surface_file else 0
     falling = {}
     stacked = np.empty((0, 5))  # of each box so far: its lower corner in x and y, its upper corner, and its top
     for place in rng.permutation(len(items)):
         item = items[place]
         shape = solid(item.mesh, meshes)
         points = (outline(item.mesh, meshes) - shape.centre_mm) * item.scale
-        xyzw = transforms.random_xyzw(rng) if bin_mm is None else _fitting_turn(points, area_mm, rng)
+        xyzw = transforms.random_xyzw(rng) if vessel is None else _fitting_turn(points, area_mm, rng)
         if xyzw is None and item.part is None:
             continue
         if xyzw is None:
             sizes = f"({_text(item.size_mm(meshes))} mm) does not fit into a bin of {_text(area_mm)} mm"
-            raise AbsynthError(f"the part '{item.part}' {sizes}; check its `unit` and `layout.container.size`")
+            raise AbsynthError(f"the part '{item.part}' {sizes}; check its `unit` and `layout.container`")
         turned = points @ transforms.from_xyzw(xyzw).T
         low, extent = turned.min(0), np.ptp(turned, axis=0)
         spots = rng.uniform(-0.5, 0.5, (6, 1, 2)) * (area_mm - extent[:2]).clip(0) - extent[:2] / 2
         over = ((spots < stacked[:, 2:4]) & (spots + extent[:2] > stacked[:, :2])).all(2)
-        heights = np.where(over, stacked[:, 4], 0).max(1, initial=0)
+        heights = np.where(over, stacked[:, 4], 0).max(1, initial=lowest_start)
         corner = np.append(spots[heights.argmin(), 0], heights.min() + 0.02 * extent.max())
         stacked = np.vstack([stacked, [*corner[:2], *(corner + extent)]])
         falling[place] = Falling(shape, np.array(item.scale), item.size_mm(meshes), corner - low, xyzw)
@@ -69,7 +79,7 @@ def _fall(
 
     order = sorted(falling)
     placed = []
-    for place, centre, xyzw in zip(order, *settle([falling[place] for place in order], bin_mm, wall_mm), strict=True):
+    for place, centre, xyzw in zip(order, *settle([falling[place] for place in order], vessel), strict=True):
         item, rotation = items[place], transforms.from_xyzw(xyzw)
         origin = centre - rotation @ (falling[place].solid.centre_mm * item.scale)
         # The hulls are coarser than the mesh: a part that touches the floor is set on it exactly.
@@ -91,11 +101,12 @@ def _fitting_turn(points: Array, area_mm: Array, rng: Rng) -> Array | None:
     return None
 
 
-def _walls(size: Array, wall: float) -> tuple[tuple[Vector, Vector], ...]:
+def _walls(size: Array, wall: float) -> list[tuple[Item, Pose]]:
     x, y, z = size
     ends = [((wall, y, z), (side * (x + wall) / 2, 0.0, z / 2)) for side in (-1, 1)]
     sides = [((x + 2 * wall, wall, z), (0.0, side * (y + wall) / 2, z / 2)) for side in (-1, 1)]
-    return (*ends, *sides, ((x + 2 * wall, y + 2 * wall, wall), (0.0, 0.0, -wall / 2)))
+    base = (x + 2 * wall, y + 2 * wall, wall), (0.0, 0.0, -wall / 2)
+    return [(Item("box", None, box), Pose(translation_mm=centre)) for box, centre in (*ends, *sides, base)]
 
 
 def _text(size_mm: Array) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pybullet
 
 from absynth_dsl.arrays import Array
-from absynth_dsl.compiler.collision import Solid
+from absynth_dsl.compiler.collision import Solid, Vessel
 
 STEP_SECONDS = 1 / 60
 STEPS_BETWEEN_CHECKS = 12
@@ -29,33 +29,40 @@ def _connect() -> None:
     pybullet.connect(pybullet.DIRECT)
 
 
-def settle(bodies: list[Falling], bin_size_mm: Array | None, wall_mm: float) -> tuple[Array, Array]:
-    """The centres of mass (N, 3) and XYZW orientations (N, 4) at rest, on the floor or in a bin at the origin.
+def settle(bodies: list[Falling], vessel: Vessel | None) -> tuple[Array, Array]:
+    """The centres of mass (N, 3) and XYZW orientations (N, 4) at rest, on the floor or in the vessel.
 
     Bullet's tolerances suit bodies about 1 unit long, so the scene is simulated at that scale, whatever its own.
     """
     unit_mm = float(np.median([body.size_mm.max() for body in bodies]))
+    surface = vessel and vessel.surface_file
     _connect()
     pybullet.resetSimulation()
     pybullet.setGravity(0, 0, -10)
     pybullet.setPhysicsEngineParameter(
-        fixedTimeStep=STEP_SECONDS, numSolverIterations=20, deterministicOverlappingPairs=1
+        fixedTimeStep=STEP_SECONDS,
+        numSubSteps=6 if surface else 0,  # a surface has no thickness, and a thin part would pass it in one step
+        numSolverIterations=20,
+        deterministicOverlappingPairs=1,
     )
     _static(pybullet.createCollisionShape(pybullet.GEOM_PLANE), np.zeros(3))
+    if surface:
+        concave = {"meshScale": [1 / unit_mm] * 3, "flags": pybullet.GEOM_FORCE_CONCAVE_TRIMESH}
+        _static(pybullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(surface), **concave), np.zeros(3))
     handles = [_dynamic(body, unit_mm) for body in bodies]
-    if bin_size_mm is None:
+    if vessel is None:
         state = _run(handles)
     else:
         # Thick, tall walls guide the fall: nothing tunnels through them or bounces out.
-        size = bin_size_mm / unit_mm
+        size = vessel.size_mm / unit_mm
         top = max(body.centre_mm[2] + body.size_mm.max() for body in bodies) / unit_mm
         guides = _walls(size, max(top, size[2]), thickness=10)
         state = _run(handles)
-        reach = np.array([np.linalg.norm(body.size_mm) / 2 for body in bodies]) / unit_mm
-        if (state[:, 2] + reach > size[2]).any() and _lean_on(guides, above=size[2]):
+        if _lean_on(guides, above=0 if surface else size[2]):
             for guide in guides:
                 pybullet.removeBody(guide)
-            _walls(size, size[2], wall_mm / unit_mm)
+            if not surface:
+                _walls(size, size[2], vessel.wall_mm / unit_mm)
             state = _run(handles)
     return state[:, :3] * unit_mm, state[:, 3:]
 

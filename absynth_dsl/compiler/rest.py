@@ -45,11 +45,11 @@ def rest(layout: Rest, items: list[Item], rng: Rng, meshes: MeshStore) -> Arrang
 
 def _draw_rotation(item: Item, upright: bool, rng: Rng, meshes: MeshStore) -> Array:
     if upright:
-        up = np.eye(3)["xyz".index(item.up[-1])] * (-1 if item.up[0] == "-" else 1)
+        standing = item.upright()
     else:
         ups, chances = stable_poses(item.mesh, meshes)
-        up = ups[rng.choice(len(ups), p=chances)]
-    return transforms.about_z(rng.uniform(0, 360)) @ transforms.turning_up(up)
+        standing = transforms.turning_up(ups[rng.choice(len(ups), p=chances)])
+    return transforms.about_z(rng.uniform(0, 360)) @ standing
 
 
 @lru_cache(maxsize=2048)

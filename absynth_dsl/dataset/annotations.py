@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pycocotools import mask as coco_mask
 
 from absynth_dsl.arrays import Array
 from absynth_dsl.dataset.class_map import ClassMap
@@ -20,12 +21,18 @@ class Annotation:
     label: Label
 
 
+def mask(rle: str, view: View) -> Array:
+    """(H, W) uint8, 1 on the instance."""
+    return np.ascontiguousarray(coco_mask.decode({"size": [view.height, view.width], "counts": rle}))
+
+
 @dataclass(frozen=True)
 class Dataset:
     root: Path
     scenes: Mapping[str, int]  # how many each split has
     class_map: ClassMap
     rule: Labels
+    meshes: Mapping[str, Path]  # of each part
 
     def views(self, split: str) -> Iterator[View]:
         for index in range(self.scenes[split]):

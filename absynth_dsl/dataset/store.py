@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from absynth_dsl import files, images
 from absynth_dsl.arrays import Image
 from absynth_dsl.frame import Frame, Label
-from absynth_dsl.job import Job, Pass, Record
+from absynth_dsl.job import PIXEL_PASSES, Camera, Job, Pass, Record
 
 
 class Contents(Record):
@@ -23,8 +23,8 @@ class Contents(Record):
 
 
 class ViewLabels(Record):
-    width: int
-    height: int
+    camera: Camera
+    device: str
     files: dict[Pass, str]
     labels: tuple[Label, ...]
 
@@ -39,16 +39,24 @@ class View:
 
     name: str
     image: Path
-    width: int
-    height: int
+    camera: Camera
+    device: str
     labels: tuple[Label, ...]
     pass_files: dict[Pass, Path]
+
+    @property
+    def width(self) -> int:
+        return self.camera.width
+
+    @property
+    def height(self) -> int:
+        return self.camera.height
 
     def frame(self, passes: Collection[Pass] | None = None) -> Frame:
         """With `rgb`, `instance` and those passes, or all that are stored."""
         wanted = self.pass_files if passes is None else {"rgb", "instance", *passes}
         loaded = {name: images.decode(path.read_bytes()) for name, path in self.pass_files.items() if name in wanted}
-        return Frame(labels=self.labels, jpeg=None, **loaded)
+        return Frame(labels=self.labels, device=self.device, jpeg=None, **loaded)
 
 
 @dataclass(frozen=True)
@@ -85,13 +93,12 @@ class SceneFolder:
         sizes, views = dict([self._write("job.json", job.model_dump_json().encode())]), []
         for number, frame in enumerate(frames):
             names = {}
-            for name in passes:
+            for name in (name for name in PIXEL_PASSES if name in passes):
                 jpeg = frame.jpeg if name == "rgb" else None
                 suffix = ".jpg" if jpeg else ".tiff" if name == "depth" else ".png"
                 names[name] = f"{number:04d}.{name}{suffix}"
                 sizes.update([self._write(names[name], jpeg or images.encode(getattr(frame, name), suffix))])
-            height, width = frame.instance.shape
-            views.append(ViewLabels(width=width, height=height, files=names, labels=frame.labels))
+            views.append(ViewLabels(camera=job.cameras[number], device=frame.device, files=names, labels=frame.labels))
             yield frame
         sizes.update([self._write("labels.json", SceneLabels(views=tuple(views)).model_dump_json().encode())])
         self._record(Contents(frames_key=key, passes=tuple(passes), frame_sizes=sizes))
@@ -110,7 +117,9 @@ class SceneFolder:
         for number, view in enumerate(SceneLabels.model_validate_json((path / "labels.json").read_bytes()).views):
             image = name if (name := f"{number:04d}.image.png") in styled else view.files["rgb"]
             pass_files = {name: path / file for name, file in view.files.items()}
-            yield View(f"{self.index:06d}_{number:04d}", path / image, view.width, view.height, view.labels, pass_files)
+            yield View(
+                f"{self.index:06d}_{number:04d}", path / image, view.camera, view.device, view.labels, pass_files
+            )
 
     def _write(self, name: str, content: bytes) -> tuple[str, int]:
         files.write(self.path / name, content)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from absynth_dsl.engines import fast, passes, sensor
+from absynth_dsl.engines.distortion import Lens
 from absynth_dsl.engines.labels import label
 from absynth_dsl.frame import Frame
 from absynth_dsl.geometry.store import MeshStore
@@ -11,24 +12,26 @@ from absynth_dsl.job import Job, Pass
 
 def render(job: Job, meshes: MeshStore, wanted: Collection[Pass] = ()) -> Iterator[Frame]:
     """A frame for each camera. A Kubric job loads Blender into the calling process, so give it to a worker."""
+    pinhole_job = job.model_copy(update={"cameras": tuple(Lens.of(camera).pinhole for camera in job.cameras)})
     if job.engine == "kubric":
         from absynth_dsl.engines import kubric
 
-        views = kubric.render(job, meshes)
+        views = kubric.render(pinhole_job, meshes)
     else:
-        views = fast.render(job, meshes)
+        views = fast.render(pinhole_job, meshes)
     for camera, (surfaces, radiance) in zip(job.cameras, views, strict=True):
-        instance = passes.instance(surfaces, job.labelled)
+        lens = Lens.of(camera)
+        instance = lens.exact(passes.instance(surfaces, job.labelled))
         if radiance is None:
-            rgb, jpeg = passes.false_color(surfaces, job, camera), None
+            rgb, jpeg = lens.exact(passes.false_color(surfaces, job, lens.pinhole)), None
         else:
-            rgb, jpeg = sensor.develop(radiance, camera.effects)
+            rgb, jpeg = sensor.develop(lens.smooth(radiance), camera.effects)
+        data = passes.data_passes(wanted, surfaces, job, lens.pinhole, meshes)
         yield Frame(
             rgb=rgb,
             jpeg=jpeg,
             instance=instance,
-            labels=label(job, instance, surfaces.silhouettes),
-            depth=surfaces.depth if "depth" in wanted else None,
-            normal=passes.normal(surfaces) if "normal" in wanted else None,
-            uv=passes.uv(surfaces, job, camera, meshes) if "uv" in wanted else None,
+            labels=label(job, camera, instance, lens.silhouettes(surfaces.silhouettes), "amodal" in wanted),
+            device=surfaces.device,
+            **{name: lens.exact(pixels) for name, pixels in data},
         )

@@ -1,6 +1,7 @@
 """The passes that follow from the surfaces alone, and so mean the same on every engine."""
 
 import math
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -8,22 +9,31 @@ from absynth_dsl.arrays import Array, Image, kernel
 from absynth_dsl.engines.surfaces import Surfaces
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Camera, Job
+from absynth_dsl.job import Camera, Job, Pass
 
 
 def instance(surfaces: Surfaces, labelled: int) -> Array:
     return surfaces.body * (surfaces.body <= labelled)
 
 
-def normal(surfaces: Surfaces) -> Array:
-    return (np.dstack(tuple(surfaces.normal)).clip(-1, 1) * 32767.5 + 32767.75).astype(np.uint16)
+def data_passes(
+    wanted: Collection[Pass], surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore
+) -> Iterator[tuple[str, Array]]:
+    if "depth" in wanted:
+        yield "depth", surfaces.depth
+    if "normal" in wanted:
+        yield "normal", (np.dstack(tuple(surfaces.normal)).clip(-1, 1) * 32767.5 + 32767.75).astype(np.uint16)
+    for name in ("uv", "object_coordinates"):
+        if name in wanted:
+            yield name, _in_part(surfaces, job, camera, meshes, project=name == "uv")
 
 
 def false_color(surfaces: Surfaces, job: Job, camera: Camera) -> Image:
     """The normal as a colour, its hue turned for each body, times the cosine between normal and line of sight."""
     turns = [transforms.about((1, 1, 1), 360 * body.material.hue_shift) for body in job.bodies]
     hues = np.array([np.zeros((3, 3)), *turns], np.float32)
-    return _false_color(surfaces.body, surfaces.normal, hues, *transforms.rays(camera))
+    ray_x, ray_y = (slopes * np.float32(not camera.orthographic) for slopes in transforms.rays(camera))
+    return _false_color(surfaces.body, surfaces.normal, hues, ray_x, ray_y)
 
 
 @kernel
@@ -45,9 +55,9 @@ def _false_color(body: Array, normal: Array, hues: Array, ray_x: Array, ray_y: A
     return rgb
 
 
-def uv(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore) -> Array:
-    """A box projection: of a point's coordinates in its part, in longest sides from 0 to 1, the two that follow the
-    axis nearest to its normal. It is 0 outside the labelled parts."""
+def _in_part(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore, *, project: bool) -> Array:
+    """A point's coordinates in its part, in longest sides from 0 to 1, and 0 outside the labelled parts. The box
+    projection that serves as UV keeps the two that follow the axis nearest to the normal."""
     camera_from_world = transforms.matrix(camera.camera_from_world)
     unit_from_camera = np.zeros((job.labelled, 3, 4), np.float32)
     for place, body in enumerate(job.bodies[: job.labelled]):
@@ -55,11 +65,15 @@ def uv(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore) -> Array
         unit_from_camera[place] = (
             np.linalg.inv(camera_from_world @ transforms.matrix(body.world_from_body))[:3] / length
         )
-    return _uv(surfaces.body, surfaces.depth, surfaces.normal, unit_from_camera, *transforms.rays(camera))
+    rays = *transforms.rays(camera), camera.orthographic
+    return _coordinates(surfaces.body, surfaces.depth, surfaces.normal, unit_from_camera, rays, project)
 
 
 @kernel
-def _uv(body: Array, depth: Array, normal: Array, m: Array, ray_x: Array, ray_y: Array) -> Array:
+def _coordinates(
+    body: Array, depth: Array, normal: Array, m: Array, rays: tuple[Array, Array, bool], project: bool
+) -> Array:
+    ray_x, ray_y, orthographic = rays
     height, width = body.shape
     result = np.zeros((height, width, 3), np.uint16)
     for y in range(height):
@@ -72,8 +86,10 @@ def _uv(body: Array, depth: Array, normal: Array, m: Array, ray_x: Array, ray_y:
                 along = abs(m[b, i, 0] * normal[0, y, x] + m[b, i, 1] * normal[1, y, x] + m[b, i, 2] * normal[2, y, x])
                 if along > largest * 1.01:  # a chamfer at 45 degrees must not flicker between two axes
                     axis, largest = i, along
-            for c in range(2):
-                i = (axis + 1 + c) % 3
-                value = (m[b, i, 0] * ray_x[x] + m[b, i, 1] * ray_y[y] + m[b, i, 2]) * depth[y, x] + m[b, i, 3]
+            z = depth[y, x]
+            spread = 1.0 if orthographic else z
+            for c in range(3 - project):
+                i = (axis + 1 + c) % 3 if project else c
+                value = (m[b, i, 0] * ray_x[x] + m[b, i, 1] * ray_y[y]) * spread + m[b, i, 2] * z + m[b, i, 3]
                 result[y, x, c] = np.uint16(min(max(value + 0.5, 0.0), 1.0) * 65535)
     return result

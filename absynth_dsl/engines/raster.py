@@ -22,34 +22,37 @@ class Canvas:
         self.body = np.zeros((camera.height, camera.width), np.uint16)
         self.face = np.empty((camera.height, camera.width), np.int32)
         self.silhouettes: list[Silhouette] = []
+        # An orthographic camera has `far - z` where a perspective one has 1/z: both are linear across the image.
+        self._far_mm = 1000 * camera.near_mm if camera.orthographic else 0.0
         self._camera_from_world = transforms.matrix(camera.camera_from_world)
         self._drawn: list[tuple[Mesh, Array, tuple[int, int, int, int]]] = []
 
     def draw(self, mesh: Mesh, world_from_mesh: Array, *, silhouette: bool = False) -> None:
         camera, motion = self.camera, self._camera_from_world @ world_from_mesh
         buffers = self.inverse_depth, self.body, self.face
-        number, lens = len(self._drawn) + 1, transforms.lens(camera)
+        number, lens = len(self._drawn) + 1, (*transforms.lens(camera), self._far_mm)
         cover, window = _draw(
             mesh.vertices, mesh.faces, mesh.closed, motion, lens, camera.near_mm, buffers, number, silhouette
         )
         self._drawn.append((mesh, motion, window))
         if silhouette:
-            x, y, width, height = cv2.boundingRect(cover)
-            self.silhouettes.append(Silhouette((x + window[0], y + window[1], width, height), cv2.countNonZero(cover)))
+            self.silhouettes.append(Silhouette(cover, window[:2], cv2.countNonZero(cover)))
 
     def surfaces(self, colors: Array | None = None) -> Surfaces:
         """`colors`, (3, H, W) float32, is filled with the linear colours of the meshes that have their own."""
         normal = np.zeros((3, *self.body.shape), np.float32)
-        buffers, rays = (self.body, self.face), transforms.rays(self.camera)
+        buffers, rays = (self.body, self.face), (*transforms.rays(self.camera), self.camera.orthographic)
         for number, (mesh, motion, window) in enumerate(self._drawn, 1):
             arrays = mesh.vertices, mesh.faces, mesh.normals, mesh.colors[: 0 if colors is None else None]
             _interpolate(arrays, motion, window, buffers, number, rays, normal, normal if colors is None else colors)
         _normalise(normal.reshape(3, -1))
-        depth = np.divide(1, self.inverse_depth, out=np.zeros_like(self.inverse_depth), where=self.body > 0)
+        invert, whole = (np.subtract, self._far_mm) if self.camera.orthographic else (np.divide, 1)
+        depth = invert(whole, self.inverse_depth, out=np.zeros_like(self.inverse_depth), where=self.body > 0)
         return Surfaces(self.body, depth, normal, self.silhouettes)
 
 
 Triple = tuple[float, float, float]
+Lens = tuple[float, float, float, float, float]  # fx, fy, cx, cy, and the far plane if orthographic
 
 
 @inline
@@ -63,8 +66,10 @@ def _moved(m: Array, vertices: Array, i: int) -> Triple:
 
 
 @inline
-def _projected(point: Triple, lens: tuple[float, float, float, float]) -> Triple:
+def _projected(point: Triple, lens: Lens) -> Triple:
     """Pixel coordinates, and 1/z, which is linear across a triangle's image."""
+    if lens[4]:
+        return lens[0] * point[0] + lens[2], lens[1] * point[1] + lens[3], lens[4] - point[2]
     inverse = 1 / point[2]
     return lens[0] * point[0] * inverse + lens[2], lens[1] * point[1] * inverse + lens[3], inverse
 
@@ -80,7 +85,7 @@ def _draw(
     faces: Array,
     closed: bool,
     motion: Array,
-    lens: tuple[float, float, float, float],
+    lens: Lens,
     near: float,
     buffers: tuple[Array, Array, Array],
     number: int,
@@ -89,14 +94,14 @@ def _draw(
     """Draws one mesh. Gives the pixels that it covers, and the window (x0, y0, x1, y1) that they lie in."""
     inverse_depth, bodies, face_ids = buffers
     height, width = bodies.shape
-    screen = np.empty((len(vertices), 3))
+    screen, ahead = np.empty((len(vertices), 3)), np.ones(len(vertices), np.bool_)
     left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
     behind = 0
     for i in range(len(vertices)):
         point = _moved(motion, vertices, i)
         if point[2] < near:
             behind += 1
-            screen[i, 2] = -1.0
+            ahead[i] = False
         else:
             u, v, w = _projected(point, lens)
             screen[i, 0], screen[i, 1], screen[i, 2] = u, v, w
@@ -116,10 +121,10 @@ def _draw(
         corners = 0
         for k in range(3):
             i, j = faces[face, k], faces[face, (k + 1) % 3]
-            if screen[i, 2] > 0:
+            if ahead[i]:
                 polygon[corners, 0], polygon[corners, 1], polygon[corners, 2] = screen[i, 0], screen[i, 1], screen[i, 2]
                 corners += 1
-            if (screen[i, 2] > 0) != (screen[j, 2] > 0):
+            if ahead[i] != ahead[j]:
                 p, q = _moved(motion, vertices, min(i, j)), _moved(motion, vertices, max(i, j))
                 t = (near - p[2]) / (q[2] - p[2])
                 u, v, w = _projected((p[0] + t * (q[0] - p[0]), p[1] + t * (q[1] - p[1]), near), lens)
@@ -171,14 +176,14 @@ def _interpolate(
     window: tuple[int, int, int, int],
     buffers: tuple[Array, Array],
     number: int,
-    rays: tuple[Array, Array],
+    rays: tuple[Array, Array, bool],
     normal: Array,
     color: Array,
 ) -> None:
     """Where a ray d meets the triangle abc, a's weight is d . (b x c): correct in perspective, and linear in x."""
     vertices, faces, normals, colors = mesh
     bodies, face_ids = buffers
-    ray_x, ray_y = rays
+    ray_x, ray_y, orthographic = rays
     height, width = bodies.shape
     turn = motion[:, :3] / (motion[:3, :3] ** 2).sum(axis=0)  # the inverse transpose of a rotation times a scale
     right = min(window[2], width)
@@ -194,6 +199,8 @@ def _interpolate(
             a = _moved(motion, vertices, faces[face, 0])
             b = _moved(motion, vertices, faces[face, 1])
             c = _moved(motion, vertices, faces[face, 2])
+            if orthographic:
+                a, b, c = (a[0], a[1], 1.0), (b[0], b[1], 1.0), (c[0], c[1], 1.0)
             wa, wb, wc = _cross(b, c), _cross(c, a), _cross(a, b)
             # The weights sum to this determinant over z, so a face seen from behind turns its normal by itself.
             factor = -1 / (abs(a[0] * wa[0] + a[1] * wa[1] + a[2] * wa[2]) + 1e-30)

@@ -24,6 +24,9 @@ def develop(radiance: Array, effects: Effects) -> tuple[Image, bytes | None]:
     gains = np.multiply(effects.white_balance, gain * LEVELS / WHITE).astype(np.float32)
     starts = np.random.default_rng(effects.seed).integers(len(_grain()) - 3 * radiance.shape[1], size=len(radiance))
     rgb = _expose(np.ascontiguousarray(radiance), gains, _response(), _grain(), starts, np.float32(effects.noise))
+    if (effects.saturation, effects.contrast) != (1, 1):
+        mixing = effects.saturation * np.eye(3) + (1 - effects.saturation) * np.array([0.299, 0.587, 0.114])
+        rgb = cv2.transform(rgb, np.insert(mixing * effects.contrast, 3, 128 * (1 - effects.contrast), axis=1))
     if effects.jpeg_quality is None:
         return rgb, None
     jpeg = images.encode(rgb, ".jpg", effects.jpeg_quality)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
+
 from absynth_dsl.arrays import Array
 from absynth_dsl.frame import Box
 
@@ -10,8 +13,21 @@ from absynth_dsl.frame import Box
 class Silhouette:
     """A body's extent as if nothing hid it, up to an image's size beyond each edge."""
 
-    box: Box
+    cover: Array  # uint8, 1 on the body
+    corner: tuple[int, int]  # the x and y of its first pixel
     pixels: int
+
+    def box(self) -> Box:
+        x, y, width, height = cv2.boundingRect(self.cover)
+        return x + self.corner[0], y + self.corner[1], width, height
+
+    def mask(self, height: int, width: int) -> Array:
+        """What of it lies within the image."""
+        x, y = self.corner
+        inside = self.cover[max(0, -y) : max(0, height - y), max(0, -x) : max(0, width - x)]
+        mask = np.zeros((height, width), np.uint8)
+        mask[max(0, y) :, max(0, x) :][: inside.shape[0], : inside.shape[1]] = inside
+        return mask
 
 
 @dataclass(frozen=True)
@@ -20,3 +36,4 @@ class Surfaces:
     depth: Array  # (H, W) float32: z in mm; 0 is the sky
     normal: Array  # (3, H, W) float32, in the camera's frame and on its side of the surface
     silhouettes: list[Silhouette]  # of the labelled bodies
+    device: str = "cpu"

@@ -10,9 +10,9 @@ from absynth_dsl.geometry.mesh import Mesh
 CREASE_DEG = 32  # a cylinder of twelve facets or more is round
 
 
-def make_mesh(vertices: Array, faces: Array, *, closed: bool, colors: Array | None = None) -> Mesh:
+def make_mesh(vertices: Array, faces: Array, *, closed: bool, colors: Array | None = None, centre: bool = True) -> Mesh:
     """Centre the vertices and work out the normals. Faces that meet smoothly must share their vertices."""
-    centred = np.ascontiguousarray(vertices - (vertices.min(0) + vertices.max(0)) / 2, np.float64)
+    centred = np.ascontiguousarray(vertices - centre * (vertices.min(0) + vertices.max(0)) / 2, np.float64)
     faces = np.ascontiguousarray(faces, np.int32)
     corners_by_vertex = np.argsort(faces.ravel(), kind="stable")
     starts = np.concatenate([[0], np.bincount(faces.ravel(), minlength=len(vertices)).cumsum()])

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from absynth_dsl import files
 from absynth_dsl.geometry import shapes
 from absynth_dsl.geometry.mesh import Mesh
 
 
 @dataclass(frozen=True)
 class MeshStore:
-    """A name is `box`, `plane`, `shape:<seed>`, `distorted:<seed>:<name>` or `file:<digest>`, which is in `folder`."""
+    """A name is `box`, `plane`, `shape:<seed>`, `distorted:<seed>:<name>`, `simplified:<triangles>:<name>` or
+    `file:<digest>`, which is in `folder`."""
 
     folder: Path
 
@@ -32,5 +34,10 @@ def _load(folder: Path, name: str) -> Mesh:
             return shapes.shape(int(seed))
         case ["distorted", seed, original]:
             return shapes.distorted(_load(folder, original), int(seed))
+        case ["simplified", triangles, original]:
+            from absynth_dsl.geometry.simplify import simplified
+
+            key = f"meshes/{files.digest(name)}.npz"
+            return Mesh.load(files.cached(key, lambda: simplified(_load(folder, original), int(triangles)).to_bytes()))
         case _:
             return Mesh.load(MeshStore(folder).path(name))

@@ -1,6 +1,7 @@
 """Rotations, poses as 4x4 matrices, and every conversion between coordinate conventions."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,6 +38,12 @@ def about(axis: Array | tuple[float, float, float], angle_deg: float) -> Array:
 
 def about_z(angle_deg: float) -> Array:
     return about((0, 0, 1), angle_deg)
+
+
+def from_angles(angles_deg: Sequence[float]) -> Array:
+    """A turn about the fixed X axis, then one about Y, then one about Z."""
+    x, y, z = (about(axis, angle) for axis, angle in zip(np.eye(3), angles_deg, strict=True))
+    return z @ y @ x
 
 
 def turning_up(direction: Array) -> Array:
@@ -78,12 +85,23 @@ def looking_from(azimuth_deg: float, elevation_deg: float, roll_deg: float = 0) 
     return about_z(roll_deg) @ np.array([right, down, -direction(azimuth_deg, elevation_deg)])
 
 
+def looking_at(position: Array, target: Array, roll_deg: float) -> Array:
+    """Likewise. Straight down, +X is to the right."""
+    x, y, z = position - target
+    azimuth = math.degrees(math.atan2(y, x)) if x or y else -90
+    return looking_from(azimuth, math.degrees(math.atan2(z, math.hypot(x, y))), roll_deg)
+
+
+def focal_px(width: int, fov_deg: float) -> float:
+    return width / 2 / math.tan(math.radians(fov_deg) / 2)
+
+
 def lens(camera: Camera) -> tuple[float, float, float, float]:
     return camera.fx, camera.fy, camera.cx, camera.cy
 
 
 def rays(camera: Camera) -> tuple[Array, Array]:
-    """x/z of the rays through each column, and y/z of those through each row."""
+    """x/z of the rays through each column, and y/z of those through each row; x and y themselves if orthographic."""
     x, y = (np.arange(camera.width) - camera.cx) / camera.fx, (np.arange(camera.height) - camera.cy) / camera.fy
     return x.astype(np.float32), y.astype(np.float32)
 

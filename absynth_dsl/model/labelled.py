@@ -106,13 +106,20 @@ def _bop(scene: Path, boxes: str) -> list[Photo]:
     poses, infos = (json.loads((scene / f"scene_{name}.json").read_bytes()) for name in ("gt", "gt_info"))
     folders = [folder for name in ("rgb", "gray") if (folder := scene / name).is_dir()]
     pictures = {int(path.stem): path for path in images.find_photos(folders[:1])}
+    models = scene.absolute().parents[1] / "models/models_info.json"
+    parts = (
+        {number: info.get("part") for number, info in json.loads(models.read_bytes()).items()}
+        if models.exists()
+        else {}
+    )
     photos = []
     for image, instances in poses.items():
         truths = []
         for instance, info in zip(instances, infos[image], strict=True):
             x, y, width, height = info["bbox_obj" if boxes == "amodal" else "bbox_visib"]
             if width >= 0:  # BOP's sizes are max less min, one short of the pixels that they span
-                name, ignored = f"obj_{instance['obj_id']:06d}", info["visib_fract"] < BOP_LEAST_VISIBLE
+                name = parts.get(str(instance["obj_id"])) or f"obj_{instance['obj_id']:06d}"
+                ignored = info["visib_fract"] < BOP_LEAST_VISIBLE
                 truths.append(Truth(name, (x, y, width + 1, height + 1), ignored))
         photos.append(Photo(pictures.get(int(image), scene / f"rgb/{int(image):06d}.png"), tuple(truths)))
     return photos

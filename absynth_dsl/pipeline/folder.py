@@ -81,6 +81,8 @@ class Output:
                     journal.write(f"\n{name}")
                 if isinstance(content, Path):
                     files.link(content, path)
+                elif isinstance(content, bytes):
+                    files.write(path, content)
                 else:
                     with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
                         file.writelines(content)

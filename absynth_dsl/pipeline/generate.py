@@ -27,7 +27,7 @@ def generate(spec: Spec, keys: Keys, root: Path, workers: int, progress: Progres
         if stale:
             plan.append((tasks, stale, "Rendering" if unrendered else "Styling"))
         new_pixels = sum(not folders[index].path.exists() for index in unrendered) * split.views * width * height
-        least_bytes += new_pixels * sum(LEAST_BYTES_A_PIXEL[name] for name in tasks.passes)
+        least_bytes += new_pixels * sum(LEAST_BYTES_A_PIXEL.get(name, 0) for name in tasks.passes)
     if least_bytes > (free := shutil.disk_usage(root).free):
         raise AbsynthError(f"the frames need at least {least_bytes / 1e9:.1f} GB, and {root} has {free / 1e9:.1f} GB")
 

@@ -26,7 +26,11 @@ class Keys:
         }
 
     def export(self, class_map: ClassMap) -> str:
-        return files.digest(EXPORTING, self._labelled(self.images, class_map))
+        return files.digest(
+            EXPORTING,
+            self._labelled(self.images, class_map),
+            [model.mesh_name for model in self._spec.parts().values()],
+        )
 
     def model(self, class_map: ClassMap) -> str:
         scene = self._spec.scene
@@ -44,8 +48,8 @@ class Keys:
         """More scenes, fewer passes or another class change no frame."""
         source = {"__all__": {"file", "unit", "class_name"}}
         unused: Any = {"scenes": True, "render": {"passes"}, "objects": source, "distractors": {"files": source}}
-        entries = (*split.objects, *split.distractors.files)
-        meshes = [[(model.part, model.mesh_name) for model in entry.models] for entry in entries]
+        unused |= {"layout": {"container": {"file", "unit"}}}
+        meshes = [[(model.part, model.mesh_name) for model in entry.models] for entry in split.sources()]
         return [meshes, self._by_content(split.model_dump(exclude=unused))]
 
     def _by_content(self, value: Any) -> Any:

@@ -8,6 +8,7 @@ import yaml
 from absynth_dsl import files
 from absynth_dsl.dataset.annotations import Dataset
 from absynth_dsl.dataset.exports import EXPORTS
+from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.model.model import read_card
 from absynth_dsl.model.scores import Scores, Validation
 from absynth_dsl.pipeline import training
@@ -44,13 +45,15 @@ def run_stages(spec: Spec, root: Path, workers: int, progress: Progress) -> Run:
 
         if generate(spec, keys, root, workers, progress):
             redone.append("frames")
-        dataset = Dataset(root, {name: split.scenes for name, split in spec.splits.items()}, classes, scene.labels)
+        meshes = {part: MeshStore(root / "meshes").path(model.mesh_name) for part, model in spec.parts().items()}
+        sizes = {name: split.scenes for name, split in spec.splits.items()}
+        dataset = Dataset(root, sizes, classes, scene.labels, meshes)
         dataset_key = keys.export(classes)
         for name, export in EXPORTS.items():
             output = Output(root, name)
             if output.is_current(dataset_key):
                 continue
-            if name in scene.export:
+            if name in scene.export or any(name in split.render.passes for split in spec.splits.values()):
                 progress.note(f"Exporting {name}")
                 output.replace(dataset_key, export(dataset))
                 redone.append(name)

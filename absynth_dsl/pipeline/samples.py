@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from absynth_dsl import drawing, files
@@ -20,16 +21,17 @@ from absynth_dsl.spec.scene import Spec
 from absynth_dsl.streams import Streams
 
 
-def write_jobs(spec: Spec, root: Path, workers: int, progress: Progress) -> None:
+def write_jobs(spec: Spec, root: Path, blend: bool, workers: int, progress: Progress) -> None:
     def jobs() -> Files:
         for name, split in spec.splits.items():
             tasks = SplitTasks.prepare(spec, name, root)
+            work = tasks.work(partial(tasks.job_files, blend))
             with (
                 progress.stage(f"Compiling {name}", split.scenes, "scenes") as stage,
-                closing(run_all(tasks.work(tasks.job), range(split.scenes), workers, root / "logs")) as finished,
+                closing(run_all(work, range(split.scenes), workers, root / "logs")) as finished,
             ):
-                for index, job in finished:
-                    yield f"jobs/{name}/{index:06d}.json", [job.model_dump_json()]
+                for index, made in finished:
+                    yield from ((f"jobs/{name}/{index:06d}.{suffix}", content) for suffix, content in made.items())
                     stage.advance()
 
     with locked(root):
@@ -40,7 +42,7 @@ def contact_sheet(spec: Spec, scenes: int, workers: int, progress: Progress) -> 
     """The first view of each split's first scenes, just as a run makes it. Kubric is slow, so it gets one scene."""
     rows = []
     with tempfile.TemporaryDirectory(prefix="absynth-") as scratch:
-        dataset = Dataset(Path(scratch), {}, stated_classes(spec), spec.scene.labels)
+        dataset = Dataset(Path(scratch), {}, stated_classes(spec), spec.scene.labels, {})
         for name, split in spec.splits.items():
             tasks = SplitTasks.prepare(spec, name, dataset.root)
             tasks = replace(tasks, split=split.model_copy(update={"views": 1}))

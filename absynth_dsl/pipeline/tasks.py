@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from absynth_dsl import files, images
+from absynth_dsl.dataset.exports import PASSES_READ
 from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.dataset.styling import Styling
 from absynth_dsl.frame import Frame
@@ -27,6 +28,7 @@ class SplitTasks:
     styling: Styling
     root: Path
     photos: tuple[Path, ...]
+    passes: tuple[Pass, ...]  # which are stored
 
     @classmethod
     def prepare(cls, spec: Spec, name: str, root: Path) -> "SplitTasks":
@@ -34,8 +36,11 @@ class SplitTasks:
         split = spec.splits[name]
         styling = Styling(spec.scene.style_stack, [step.plugin for step in spec.augment(name)])
         photos = images.find_photos([split.background.images]) if split.background.images else []
-        tasks = cls(name, split, styling, root.absolute(), tuple(photos))
-        for model in split.models():
+        exported = (name for export in spec.scene.export for name in PASSES_READ.get(export, ()))
+        passes = {"rgb", "instance", *split.render.passes, *styling.passes, *exported} - {"semantic"}
+        stored = tuple(name for name in get_args(Pass) if name in passes)
+        tasks = cls(name, split, styling, root.absolute(), tuple(photos), stored)
+        for model in (model for source in split.sources() for model in source.models):
             if files.size(path := tasks.meshes.path(model.mesh_name)) != files.size(model.mesh_path):
                 files.link(model.mesh_path, path)
         return tasks
@@ -43,11 +48,6 @@ class SplitTasks:
     @property
     def meshes(self) -> MeshStore:
         return MeshStore(self.root / "meshes")
-
-    @property
-    def passes(self) -> list[Pass]:
-        wanted = {"rgb", "instance", *self.split.render.passes, *self.styling.passes}
-        return [name for name in get_args(Pass) if name in wanted]
 
     def work(self, function: Callable[[int], Result]) -> Work[Result]:
         render, (width, height) = self.split.render, self.split.camera.resolution
@@ -62,6 +62,15 @@ class SplitTasks:
         from absynth_dsl.compiler import compile_job
 
         return compile_job(self.name, self.split, index, self.meshes, self.photos)
+
+    def job_files(self, blend: bool, index: int) -> dict[str, bytes]:
+        """By suffix."""
+        job = self.job(index)
+        if not blend:
+            return {"json": job.model_dump_json().encode()}
+        from absynth_dsl.engines import kubric
+
+        return {"json": job.model_dump_json().encode(), "blend": kubric.blend_file(job, self.meshes)}
 
     def render(self, job: Job) -> Iterator[Frame]:
         from absynth_dsl import engines

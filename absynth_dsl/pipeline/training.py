@@ -3,6 +3,7 @@
 import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from absynth_dsl import files, images
 from absynth_dsl.arrays import Image, Rng
@@ -38,7 +39,7 @@ def train(spec: Spec, dataset: Dataset, key: str, progress: Progress) -> None:
             boxes=dataset.rule.boxes,
             long_side_px=max(split.camera.resolution),
             style=tuple(style.as_yaml() for style in spec.scene.style),
-            train=spec.scene.train.as_yaml(),
+            train={key: _without_folder(value) for key, value in spec.scene.train.as_yaml().items()},
             device=history.device,
             images_seen=tuple(history.images),
             curves=history.curves,
@@ -47,6 +48,11 @@ def train(spec: Spec, dataset: Dataset, key: str, progress: Progress) -> None:
     made = sorted(path for path in folder.rglob("*") if path.is_file())
     Output(dataset.root, "model").replace(key, ((path.relative_to(folder.parent).as_posix(), path) for path in made))
     shutil.rmtree(work)
+
+
+def _without_folder(value: Any) -> Any:
+    """Models and reports are passed on, and need not tell where their maker keeps files."""
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 def _examples(spec: Spec, dataset: Dataset) -> list[Example]:

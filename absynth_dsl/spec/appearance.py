@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from absynth_dsl import hdris
 from absynth_dsl.errors import suggestion
-from absynth_dsl.options import Angle, Domain, Section, Share, Varying, integers, names, option, reals
+from absynth_dsl.options import Angle, Domain, Length, Section, Share, Varying, integers, names, option, reals
 
 
 def srgb(color: str | list[float]) -> tuple[float, ...]:
@@ -67,12 +67,14 @@ class Background(Section):
 class Lights(Section):
     """Lamps of one kind, which cast shadows."""
 
-    type: Literal["sun", "point"] = option("sun", "Parallel light, or a bulb near the scene.")
+    type: Literal["sun", "point", "spot", "area"] = option("sun", "Parallel light, a bulb, a cone or a glowing disc.")
     count: Annotated[Varying[int], integers(0, 8)] = option(1, "How many.")
     color: Color = option("random", "A colour; `random` is a warm, cool or tinted white.")
     intensity: Intensity = option({"log_uniform": [0.3, 3]}, "At the scene's centre, where 1 matches an HDRI of 1.")
     azimuth: Angle = option({"uniform": [0, 360]}, "Degrees from +X towards +Y.")
     elevation: Annotated[Varying[float], reals(0, 90)] = option({"uniform": [20, 90]}, "Degrees above the floor.")
+    distance: Length | None = option(None, "From the origin, which it is aimed at; left out, 1 to 2 scene widths.")
+    cone: Annotated[Varying[float], reals(1, 180)] = option(45, "A spot's full angle.")
     softness: Annotated[Varying[float], reals(0, 90)] = option(
         {"log_uniform": [2, 30]}, "The lamp's diameter in degrees, as seen from the scene."
     )
@@ -86,4 +88,6 @@ class Lighting(Section):
     ] = option({"choice": list(hdris.BUNDLED)}, "One of Blender's panoramas by name, or an .exr or .hdr file.")
     rotation: Angle = option({"uniform": [0, 360]}, "The HDRI's turn about Z.")
     intensity: Intensity = option(1, "The HDRI's strength. Each is first brought to the same mean.")
+    ambient: Intensity = option(0, "Even light from all around, where 1 matches an HDRI of 1.")
+    ambient_color: Color = option("white", "Its colour.")
     lights: tuple[Lights, ...] = option([], "Lamps besides the HDRI.", max_length=8)

@@ -4,8 +4,10 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from absynth_dsl.options import Angle, Length, Section, Share, Varying, integers, option, reals
+from absynth_dsl.options import Angle, Coordinate, Length, Section, Share, Varying, integers, option, reals
+from absynth_dsl.spec.variants import DEFAULT_TYPES, by_type
 
+DEFAULT_FOV = 45
 Side: TypeAlias = Annotated[int, Field(ge=16, le=8192)]
 
 
@@ -18,17 +20,47 @@ class Intrinsics(Section):
     cy: float = Field(description="Likewise, along y.")
 
 
-class Hemisphere(Section):
+class _Aimed(Section):
+    distance: Length | None = option(None, "From the point aimed at; left out, the camera frames the scene.")
+    roll: Angle = option(0, "The turn about the line of sight.")
+    aim_jitter: Share = option(0, "How far the aim strays from the middle, as a share of the scene's extent.")
+
+
+class Hemisphere(_Aimed):
     """Views from above the floor, aimed at the middle of the scene."""
 
     type: Literal["hemisphere"] = "hemisphere"
-    distance: Length | None = option(None, "From the point aimed at; left out, the camera frames the scene.")
     elevation: Annotated[Varying[float], reals(0, 90)] | None = option(
         None, "Degrees above the floor; a `uniform` range is even over its area. Left out: 25 to 90, or 55 for a bin."
     )
     azimuth: Angle = option({"uniform": [0, 360]}, "Degrees from +X towards +Y.")
+
+
+class TopDown(_Aimed):
+    """Views straight down on the middle of the scene, with +X to the right."""
+
+    type: Literal["top_down"] = "top_down"
+
+
+class Viewpoint(Section):
+    """One place of the camera."""
+
+    position: tuple[Coordinate, Coordinate, Coordinate] = Field(description="Of the camera's centre.")
+    look_at: tuple[Coordinate, Coordinate, Coordinate] = option([0, 0, 0], "The point aimed at.")
     roll: Angle = option(0, "The turn about the line of sight.")
-    aim_jitter: Share = option(0, "How far the aim strays from the middle, as a share of the scene's extent.")
+
+    @model_validator(mode="after")
+    def _has_direction(self) -> Self:
+        if all(len({*a.values, *b.values}) == 1 for a, b in zip(self.position, self.look_at, strict=True)):
+            raise ValueError("the camera cannot look at its own position")
+        return self
+
+
+class FixedViews(Section):
+    """Views from a list of places, which is gone through again if the split has more views."""
+
+    type: Literal["fixed"] = "fixed"
+    poses: tuple[Viewpoint, ...] = Field(description="The places.", min_length=1)
 
 
 class Effects(Section):
@@ -38,6 +70,8 @@ class Effects(Section):
     tint: Share = option(0.04, "The spread of the white balance's error.")
     blur: Annotated[Varying[float], reals(0, 20)] = option({"uniform": [0, 0.8]}, "Gaussian sigma in pixels.")
     noise: Annotated[Varying[float], reals(0, 100)] = option({"uniform": [0, 3]}, "Sigma in grey levels of 255.")
+    saturation: Annotated[Varying[float], reals(0, 4)] = option(1, "A factor; 0 gives grey.")
+    contrast: Annotated[Varying[float], reals(0, 4)] = option(1, "A factor on the distance from middle grey.")
     jpeg: Annotated[Varying[int], integers(0, 100)] = option({"uniform": [80, 98]}, "JPEG quality; 0 writes PNG.")
 
 
@@ -45,13 +79,22 @@ class Camera(Section):
     """Drawn once a view."""
 
     resolution: tuple[Side, Side] = option([640, 480], "Width and height in pixels.")
-    fov: Annotated[Varying[float], reals(1, 150)] | None = option(None, "The horizontal field of view; left out, 45.")
+    fov: Annotated[Varying[float], reals(1, 150)] | None = option(
+        None, f"The horizontal field of view; left out, {DEFAULT_FOV}."
+    )
     intrinsics: Intrinsics | None = option(None, "In place of `fov`.")
-    placement: Hemisphere = option({}, "Where the camera stands.")
+    orthographic: Length | None = option(None, "In place of `fov`: parallel rays, over a view of this width.")
+    distortion: tuple[float, ...] = option([], "OpenCV's k1, k2, p1, p2 and k3; missing ones are 0.", max_length=5)
+    placement: Annotated[Hemisphere | TopDown | FixedViews, by_type(DEFAULT_TYPES["placement"])] = option(
+        {}, "Where the camera stands."
+    )
     effects: Effects = option({}, "Exposure, blur, noise and compression.")
 
     @model_validator(mode="after")
     def _one_lens(self) -> Self:
-        if self.fov and self.intrinsics:
-            raise ValueError("give `fov` or `intrinsics`, not both; `null` removes one that is inherited")
+        given = [f"`{key}`" for key in ("fov", "intrinsics", "orthographic") if getattr(self, key)]
+        if len(given) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both; `null` removes one that is inherited")
+        if self.orthographic and any(self.distortion):
+            raise ValueError("an orthographic camera has no `distortion`")
         return self

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from absynth_dsl.errors import Fault, SceneError
 from absynth_dsl.spec.check import check
+from absynth_dsl.spec.conflicts import conflicts
 from absynth_dsl.spec.document import Keys, Node
 from absynth_dsl.spec.merge import apply_setting, merge, read_extended
 from absynth_dsl.spec.objects import distinct_parts
@@ -27,7 +28,8 @@ def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
     scene = _validate(Scene, root, schema, faults)
 
     splits = {}
-    for name, split in _split_documents(root):
+    documents = dict(_split_documents(root))
+    for name, split in documents.items():
         split_faults: list[Fault] = []
         splits[name] = _validate(Split, split, _split_schema(schema), split_faults)
         faults += [replace(fault, key=f"splits.{name}.{fault.key}") for fault in _own(split_faults, faults, name)]
@@ -38,6 +40,11 @@ def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
     defaults = {name: Split.model_construct(**(dict(size) | shared)) for name, size in scene.splits.items()}
     resolved = {name: splits.get(name) or split for name, split in defaults.items()}
     spec = Spec(path.stem, scene, {name: split for name, split in resolved.items() if split.scenes})
+    for name, settled in spec.splits.items():
+        found = conflicts(scene, settled)
+        faults += [documents.get(name, root).find(keys)[0].origin.fault(keys, message) for keys, message in found]
+    if faults:
+        raise SceneError(faults)
     try:
         if not distinct_parts(spec.objects()):
             raise ValueError("no split has any scenes")

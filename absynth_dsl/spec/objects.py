@@ -1,36 +1,30 @@
 """The parts of a scene, and the distractors among them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from absynth_dsl import cad
 from absynth_dsl.formats import Unit
-from absynth_dsl.options import Length, Share, Varying, integers, option, reals
+from absynth_dsl.options import Length, Section, Share, Varying, integers, option, reals
 from absynth_dsl.spec.appearance import Appearance
 
 MAX_COUNT = 2000
+Count: TypeAlias = Annotated[Varying[int], integers(0, MAX_COUNT)]
 
 
-class Source(Appearance):
-    """CAD files, and how they appear."""
-
+class CadFiles(Section):
     file: Path = Field(
         description="A CAD file, a folder, or a pattern such as `parts/*.stl`.", json_schema_extra={"pattern_ok": True}
     )
     unit: Unit | None = option(None, "The unit of STL, OBJ, PLY and OFF files, which state none.")
     up: Literal["x", "y", "z", "-x", "-y", "-z"] = option("z", "The file's axis that points up when upright.")
-    size: Length | None = option(None, "Shown with its longest side this long, in place of its true size.")
-    scale: Annotated[Varying[float], reals(0.001, 1000)] = option(1, "A factor on the size of each instance.")
     _models: list[cad.Model] = PrivateAttr()
 
     @model_validator(mode="after")
     def _read(self) -> Self:
-        self._models = cad.load_models(self.file, self.unit)
-        plain = [model.source.name for model in self._models if not model.has_colors]
-        if plain and "file" in self.color.values:
-            raise ValueError(f"`color` is `file`, but {plain[0]} has no colours; state one, or leave `color` out")
+        self._models = cad.load_models(self.file, self.unit, getattr(self, "split", False))
         return self
 
     @property
@@ -38,17 +32,33 @@ class Source(Appearance):
         return self._models
 
 
+class Source(Appearance, CadFiles):
+    """CAD files, and how they appear."""
+
+    split: bool = option(False, "Each different body of an assembly is a part, named `<stem>.<body>`.")
+    size: Length | None = option(None, "Shown with its longest side this long, in place of its true size.")
+    scale: Annotated[Varying[float], reals(0.001, 1000)] = option(1, "A factor on the size of each instance.")
+
+    @model_validator(mode="after")
+    def _has_colors(self) -> Self:
+        plain = [model.source.name for model in self.models if not model.has_colors]
+        if plain and "file" in self.color.values:
+            raise ValueError(f"`color` is `file`, but {plain[0]} has no colours; state one, or leave `color` out")
+        return self
+
+
 class Objects(Source):
     """Parts to detect. Each is named by its file's stem."""
 
     class_name: str | None = option(None, "The class; left out, each part is its own.", alias="class", min_length=1)
     weight: float = option(1, "How often each of these parts is drawn, against the others.", gt=0)
+    count: Count | None = option(None, "So many of each of these parts in a scene, apart from `layout.count`.")
 
 
 class Distractors(Appearance):
     """Unlabelled objects among the parts."""
 
-    count: Annotated[Varying[int], integers(0, MAX_COUNT)] = option(0, "How many in a scene.")
+    count: Count = option(0, "How many in a scene.")
     files: tuple[Source, ...] = option([], "CAD files to draw them from; left out, they are generated shapes.")
     distorted: Share = option(0, "The share of generated shapes that are strongly distorted copies of the parts.")
     size: Annotated[Varying[float], reals(0.05, 20)] = option(

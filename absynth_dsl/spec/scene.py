@@ -15,7 +15,7 @@ from absynth_dsl.plugin.registry import AUGMENTATIONS, CLUSTERERS, STYLES, TRAIN
 from absynth_dsl.spec.appearance import Background, Lighting
 from absynth_dsl.spec.camera import Camera
 from absynth_dsl.spec.layout import Layout
-from absynth_dsl.spec.objects import Distractors, Objects, distinct_parts
+from absynth_dsl.spec.objects import CadFiles, Distractors, Objects, distinct_parts
 from absynth_dsl.spec.variants import from_group
 
 DEFAULT_SPLITS = {"train": {"scenes": 100, "views": 10}, "val": {"scenes": 10, "views": 2}}
@@ -28,6 +28,7 @@ class Render(Section):
     shading: Literal["false_color", "lit"] = option("lit", "Colour from the normals alone, or materials under light.")
     passes: tuple[Pass, ...] = option(["rgb", "instance"], "What to store. `rgb` and `instance` always are.")
     samples: int = option(8, "Cycles' samples a pixel, for lit shading on Kubric.", ge=1, le=4096)
+    device: Literal["auto", "cpu", "gpu"] = option("auto", "For Kubric; `auto` takes the GPUs if there are any.")
 
 
 class Labels(Section):
@@ -60,8 +61,9 @@ class _Size(Section):
 class Split(_Size, Setup):
     """A split with its overrides merged in."""
 
-    def models(self) -> list[cad.Model]:
-        return [model for entry in (*self.objects, *self.distractors.files) for model in entry.models]
+    def sources(self) -> list[CadFiles]:
+        container = getattr(self.layout, "container", None)
+        return [*self.objects, *self.distractors.files, *([container] if isinstance(container, CadFiles) else [])]
 
 
 # An override is a fragment, so it is checked only once it is merged into a `Split`.
@@ -91,7 +93,9 @@ class Scene(Setup):
         None, "Merges parts that look alike into one class."
     )
     class_map: Path | None = option(None, "A `class_map.json` to follow, in place of `class` and `cluster`.")
-    export: tuple[Literal["yolo", "coco"], ...] = option(["yolo", "coco"], "The dataset's formats.")
+    export: tuple[Literal["yolo", "yolo_segment", "yolo_classify", "coco", "bop"], ...] = option(
+        ["yolo", "coco"], "The dataset's formats."
+    )
     train: Annotated[Configured[Trainer], from_group(TRAINERS)] | None = option(
         None, "The trainer; left out, the run ends with the exports."
     )

@@ -15,7 +15,7 @@ from absynth_dsl.spec.objects import Objects, distinct_parts
 from absynth_dsl.spec.schema import scene_schema
 
 SCENES = 1200
-LIGHT_MESH = 20_000  # triangles; heavier parts get fewer scenes, so that rendering takes about as long
+LIGHT_MESH, SIMPLIFIED_MESH = 15_000, 50_000  # triangles; between them, parts get fewer scenes for the same time
 
 
 def write_starter(patterns: Sequence[Path], unit: Unit | None, path: Path) -> None:
@@ -39,8 +39,8 @@ def write_starter(patterns: Sequence[Path], unit: Unit | None, path: Path) -> No
         text = yaml.safe_dump(entry, default_flow_style=True, allow_unicode=True, width=10_000).strip()
         size = "*size" if number else "&size {log_uniform: [70, 140]}"
         entries.append(f"  - {text[:-1]}, size: {size}}}  # {' x '.join(f'{side:.4g}' for side in model.size_mm)} mm")
-    triangles = sum(model.triangles for model in models) / len(models)
-    scenes = max(200, round(SCENES * min(1, LIGHT_MESH / triangles)))
+    triangles = sum(min(model.triangles, SIMPLIFIED_MESH) for model in models) / len(models)
+    scenes = round(SCENES * min(1, (LIGHT_MESH / triangles) ** 0.6))
 
     schema, text = path.with_name("scene.schema.json"), json.dumps(scene_schema(), indent=1)
     if not schema.exists():

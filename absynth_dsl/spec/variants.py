@@ -8,7 +8,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from absynth_dsl.plugin import Plugin, registry
 
-DEFAULT_TYPES = {"layout": "drop"}
+DEFAULT_TYPES = {"layout": "drop", "container": "bin", "placement": "hemisphere"}
 """By key, the variant that is meant where `type` is left out."""
 
 

@@ -62,8 +62,21 @@ def bearing_block() -> Workplane:
     return foot.union(profile.extrude(11, both=True)).cut(bore).cut(holes)
 
 
+def brick(columns: int, rows: int, height: float) -> Workplane:
+    """A hollow toy brick with studs, on a grid of 10 mm."""
+    shell = Workplane().box(10 * columns, 10 * rows, height, centered=(True, True, False)).faces("<Z").shell(-1.5)
+    return shell.union(Workplane(origin=(0, 0, height)).rarray(10, 10, columns, rows).circle(3).extrude(2))
+
+
+def save_stl(part: Workplane, path: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    part.val().exportStl(str(path), tolerance=0.3, angularTolerance=0.55, relative=False)
+
+
 if __name__ == "__main__":
     cq.exporters.export(motor(), str(Path(__file__).with_name("motor.step")))
     for part in (gear, bracket, bolt, pipe_tee, bearing_block):
-        path = Path(__file__).with_name(f"{part.__name__}.stl")
-        part().val().exportStl(str(path), tolerance=0.3, angularTolerance=0.55, relative=False)
+        save_stl(part(), Path(__file__).with_name(f"{part.__name__}.stl"))
+    for kind, height in (("brick", 12), ("plate", 4)):
+        for rows, columns in ((1, 2), (1, 4), (2, 2), (2, 3)):
+            save_stl(brick(columns, rows, height), Path(__file__).with_name("bricks") / f"{kind}_{rows}x{columns}.stl")

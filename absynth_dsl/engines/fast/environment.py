@@ -23,19 +23,18 @@ class Environment:
 
 
 @lru_cache(maxsize=16)
-def environment(hdri: str) -> Environment:
+def environment(hdri: str, floor: bool) -> Environment:
+    """A floor hides the lower half."""
     panorama, _ = hdris.load(hdri)
     directions, solid_angles = _panorama_directions(128)
-    above = directions[..., 2:] > 0
+    above = directions[..., 2:] > (0 if floor else -2)
     sky = np.minimum(panorama, BRIGHT)
     excess = ((panorama - sky) * above * solid_angles).reshape(-1, 3) + 1e-12
     mean = np.average(directions.reshape(-1, 3), axis=0, weights=excess.mean(1)) + np.array([0, 0, 1e-6])
     focus = min(1, float(np.linalg.norm(mean)))
 
     source = np.dstack([sky * above, ~above]).astype(np.float32)
-    x, y, z = _octahedral_directions(SIDE).transpose(2, 0, 1)
-    columns, rows = (0.5 - np.arctan2(y, x) / (2 * np.pi)) * 256 - 0.5, np.arccos(z) / np.pi * 128 - 0.5
-    levels = [cv2.remap(source, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)]
+    levels = [look_up(source, _octahedral_directions(SIDE))]
     coarse = cv2.resize(source, (64, 32), interpolation=cv2.INTER_AREA).reshape(-1, 4)
     directions, solid_angles = _panorama_directions(32)
     cosines = (_octahedral_directions(32).reshape(-1, 3) @ directions.reshape(-1, 3).T).clip(0, 1)
@@ -45,6 +44,14 @@ def environment(hdri: str) -> Environment:
         levels.append(cv2.resize((lobes @ coarse / lobes.sum(1, keepdims=True)).reshape(32, 32, 4), (SIDE, SIDE)))
     softness = max(3, 2 * float(np.degrees(np.arccos(focus))))
     return Environment(np.array(levels, np.float32), mean / focus, excess.sum(0) / np.pi, softness)
+
+
+def look_up(panorama: Array, directions: Array) -> Array:
+    """What is seen along (H, W, 3) directions."""
+    x, y, z = directions.astype(np.float32).transpose(2, 0, 1)
+    per_radian = len(panorama) / np.pi
+    columns, rows = (np.pi - np.arctan2(y, x)) * per_radian - 0.5, np.arctan2(np.hypot(x, y), z) * per_radian - 0.5
+    return cv2.remap(panorama, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _panorama_directions(height: int) -> tuple[Array, Array]:

@@ -5,67 +5,88 @@ import math
 import cv2
 import numpy as np
 
-from absynth_dsl import textures
+from absynth_dsl import hdris, textures
 from absynth_dsl.arrays import Array
 from absynth_dsl.colors import LINEAR_FROM_BYTE
 from absynth_dsl.engines.fast import shadows
 from absynth_dsl.engines.fast.edges import round_edges, smooth_edges
-from absynth_dsl.engines.fast.environment import ROUGHNESS, SIDE, environment
+from absynth_dsl.engines.fast.environment import ROUGHNESS, SIDE, environment, look_up
 from absynth_dsl.engines.fast.shading import FLOOR_LEVELS, LAMP, MATERIAL, TEXTURE_SIDE, shade
 from absynth_dsl.engines.surfaces import Surfaces
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.job import Camera, Job
+from absynth_dsl.job import SPOT_BLEND, Camera, Job, Light
+
+SUN_MM = 1e8
 
 
 class LitScene:
-    """What all views of a job share. Its last body is the floor."""
+    """What all views of a job share."""
 
     def __init__(self, job: Job, placed: list[tuple[Mesh, Array]]) -> None:
-        casters = placed[:-1]
+        casters = placed[:-1] if job.floor else placed
         radii = [math.hypot(*m[:3, :3] @ mesh.size_mm) / 2 for mesh, m in casters]
         radius = max((math.hypot(*m[:3, 3]) + r for (_, m), r in zip(casters, radii, strict=True)), default=1)
         self._reach_mm = float(np.median(radii[: job.labelled or None] or [1]))
 
-        lighting, sky = job.lighting, environment(job.lighting.hdri)
+        self._lighting = lighting = job.lighting
+        sky, lights = environment(lighting.hdri, bool(job.floor)), list(lighting.lights)
         self._sky_turn = transforms.about_z(-lighting.rotation_deg).astype(np.float32)
-        self._sky = sky.levels * np.array([*[lighting.intensity] * 3, 1], np.float32)
-        lamps = [(np.array(lamp.position_mm), lamp.color, lamp.softness_deg, lamp.type) for lamp in lighting.lights]
-        if (sky.lamp_color * lighting.intensity).max() > 0.02:
-            color = tuple(sky.lamp_color * lighting.intensity)
-            lamps.append((sky.lamp_direction @ self._sky_turn, color, sky.lamp_softness_deg, "sun"))
-        self._lamps, self._maps = np.zeros(len(lamps), LAMP), []
+        self._sky = sky.levels.copy()
+        self._sky[..., :3] = sky.levels[..., :3] * lighting.intensity + (1 - sky.levels[..., 3:]) * lighting.ambient
+        if (color := sky.lamp_color * lighting.intensity).max() > 0.02:
+            towards = (sky.lamp_direction @ self._sky_turn).tolist()
+            lights.append(
+                Light(type="sun", position_mm=towards, color=color.tolist(), softness_deg=sky.lamp_softness_deg)
+            )
+        self._lamps, self._maps = np.zeros(len(lights), LAMP), []
         on_floor = self._sky[-1, SIDE // 2, SIDE // 2, :3].copy()
-        for place, (position, color, softness, kind) in enumerate(lamps):
-            towards = position / np.linalg.norm(position)
-            position = towards * 50 * radius if kind == "sun" else position
-            self._maps.append(shadows.shadow_map(position, softness, casters, radius, job.cameras[0]))
-            self._lamps[place] = position, np.multiply(color, position @ position), self._maps[-1].spread
-            on_floor += np.multiply(color, towards[2])
+        for place, light in enumerate(lights):
+            distance = SUN_MM if light.type == "sun" else math.hypot(*light.position_mm)
+            towards = np.divide(light.position_mm, math.hypot(*light.position_mm))
+            near = towards * min(distance, 50 * radius)  # from farther off, a map's depths would lose their precision
+            self._maps.append(cast := shadows.shadow_map(near, light.softness_deg, casters, radius, job.cameras[0]))
+            self._lamps[place] = towards * distance, np.multiply(light.color, distance**2), cast.spread, _beam(light)
+            on_floor += np.multiply(light.color, towards[2])
 
         self._materials, self._pictures = _materials(job)
-        floor = job.bodies[-1]
-        small = TEXTURE_SIDE >> (FLOOR_LEVELS - 1)
-        mean = LINEAR_FROM_BYTE[self._pictures[FLOOR_LEVELS - 1, :small, :small]].mean((0, 1))
-        lit = on_floor * self._materials[-1]["color"] * 0.85  # some of it lies in shadow
-        self._floor = np.array([lit, mean, floor.world_from_body.translation_mm], np.float32)
+        self._floor = np.zeros((3, 3), np.float32)
+        if job.floor:
+            small = TEXTURE_SIDE >> (FLOOR_LEVELS - 1)
+            mean = LINEAR_FROM_BYTE[self._pictures[FLOOR_LEVELS - 1, :small, :small]].mean((0, 1))
+            lit = on_floor * self._materials[-1]["color"] * 0.85  # some of it lies in shadow
+            self._floor[:] = lit, mean, job.floor.world_from_body.translation_mm
 
     def radiance(self, camera: Camera, surfaces: Surfaces, colors: Array) -> Array:
         """(H, W, 3). `colors` (3, H, W) are those of the meshes that show their own."""
         world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)).astype(np.float32)
-        normal = round_edges(surfaces.depth, surfaces.normal, *transforms.rays(camera))
-        seen = surfaces.body, surfaces.depth, normal, colors
-        view = world_from_camera, *transforms.rays(camera)
-        openness = shadows.openness(camera, surfaces, self._maps, self._reach_mm)
-        light = self._sky, self._sky_turn, self._floor, openness
-        return smooth_edges(shade(seen, view, self._materials, self._pictures, self._lamps, light), *seen[:3])
+        ray_x, ray_y = transforms.rays(camera)
+        seen = surfaces.body, surfaces.depth, round_edges(surfaces.depth, surfaces.normal, ray_x, ray_y), colors
+        light = self._sky, self._sky_turn, self._floor, shadows.openness(camera, surfaces, self._maps, self._reach_mm)
+        radiance = shade(seen, (world_from_camera, ray_x, ray_y), self._materials, self._pictures, self._lamps, light)
+        if not surfaces.body.all():
+            right, down, ahead = (self._sky_turn @ world_from_camera[:3, :3]).T
+            directions = ray_x[:, None] * right + (ray_y[:, None] * down + ahead)[:, None]
+            sky = look_up(hdris.load(self._lighting.hdri, 512)[0], directions)
+            np.copyto(
+                radiance, sky * self._lighting.intensity + self._lighting.ambient, where=surfaces.body[..., None] == 0
+            )
+        return smooth_edges(radiance, *seen[:3])
+
+
+def _beam(light: Light) -> tuple[float, float]:
+    if light.type == "spot":
+        edge = math.cos(math.radians(light.cone_deg / 2))
+        return edge, edge + (1 - edge) * SPOT_BLEND
+    return (0, 1) if light.type == "area" else (-2, -1)
 
 
 def _materials(job: Job) -> tuple[Array, Array]:
     """A record for each body, and the pictures that they index. The first pictures are the floor's levels."""
-    names = list(dict.fromkeys(body.material.texture.image for body in job.bodies[:-1] if body.material.texture))
+    others = (body.material.texture for body in job.bodies if body is not job.floor)
+    names = list(dict.fromkeys(texture.image for texture in others if texture))
     pictures = np.empty((FLOOR_LEVELS + len(names), TEXTURE_SIDE, TEXTURE_SIDE, 3), np.uint8)
-    floor = job.bodies[-1].material.texture
+    floor = job.floor and job.floor.material.texture
     level = textures.texture(floor.image) if floor else np.full_like(pictures[0], 255)
     for place in range(FLOOR_LEVELS):
         pictures[place, : len(level), : len(level)] = level
@@ -73,13 +94,13 @@ def _materials(job: Job) -> tuple[Array, Array]:
     for place, name in enumerate(names, FLOOR_LEVELS):
         pictures[place] = textures.texture(name)
 
-    records = np.zeros(len(job.bodies), MATERIAL)
+    records = np.zeros(max(1, len(job.bodies)), MATERIAL)
     for place, body in enumerate(job.bodies):
         look, texture_from_world, picture = body.material, np.zeros((3, 4)), 0
         if look.texture:
             texture_from_world = np.linalg.inv(transforms.matrix(body.world_from_body))[:3] / look.texture.size_mm
             texture_from_world[:2, 3] += look.texture.offset
-            picture = FLOOR_LEVELS + names.index(look.texture.image) if place < len(job.bodies) - 1 else 0
+            picture = 0 if body is job.floor else FLOOR_LEVELS + names.index(look.texture.image)
         records[place] = (
             look.color or (1, 1, 1),
             look.color is None,

@@ -24,7 +24,10 @@ MATERIAL = np.dtype(
     ],
     align=True,
 )
-LAMP = np.dtype([("position", np.float32, 3), ("color", np.float32, 3), ("spread", np.float32)], align=True)
+# A lamp's beam fades in between two cosines of the angle from its axis.
+LAMP = np.dtype(
+    [("position", np.float32, 3), ("color", np.float32, 3), ("spread", np.float32), ("beam", np.float32, 2)], align=True
+)
 
 
 # Numba widens float32 to float64 at the sight of a Python number, which halves the speed of roots and divisions.
@@ -113,6 +116,7 @@ def shade(
     lamps: Array,
     light: tuple[Array, Array, Array, Array],
 ) -> Array:
+    """The radiance of every surface. The sky is left unset."""
     bodies, depth, normal, colors = seen
     world_from_camera, ray_x, ray_y = view
     sky, sky_turn, floor, openness = light
@@ -127,8 +131,6 @@ def shade(
         for x in range(width):
             ray = _turned(world_from_camera, (ray_x[x], ray_y[y], ONE))
             if bodies[y, x] == 0:
-                result = _surroundings(sky, 0, _octahedral(_turned(sky_turn, ray)), floor_mean)
-                radiance[y, x, 0], radiance[y, x, 1], radiance[y, x, 2] = result
                 continue
             material = materials[bodies[y, x] - 1]
             point = _plus(eye, ray, depth[y, x])
@@ -176,6 +178,10 @@ def shade(
                 if cosine <= 0:
                     continue
                 power = cosine * nearness * nearness * openness[k + 1, y, x] * (HALF + HALF * open_sky)
+                if lamp.beam[1] > -1:
+                    axis = lamp.position[0], lamp.position[1], lamp.position[2]
+                    on_axis = _dot(axis, to_lamp) * nearness / math.sqrt(_dot(axis, axis))
+                    power *= min(max((on_axis - lamp.beam[0]) / (lamp.beam[1] - lamp.beam[0]), ZERO), ONE)
                 color = lamp.color[0], lamp.color[1], lamp.color[2]
                 diffuse = _plus(diffuse, color, power)
                 half = _plus(to_eye, to_lamp, nearness)

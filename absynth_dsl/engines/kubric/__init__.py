@@ -13,6 +13,15 @@ from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Job
 
 
+def blend_file(job: Job, meshes: MeshStore) -> bytes:
+    """The scene as a Blender file with its pictures packed in, and a keyframe for each view."""
+    view, _ = build_scene(job.model_copy(update={"shading": "lit"}), meshes)
+    for frame, camera in enumerate(job.cameras, 1):
+        place_camera(view, camera)
+        view.key_camera(frame)
+    return view.saved()
+
+
 def render(job: Job, meshes: MeshStore) -> Iterator[tuple[Surfaces, Array | None]]:
     view, objects = build_scene(job, meshes)
     for camera in job.cameras:
@@ -26,5 +35,5 @@ def render(job: Job, meshes: MeshStore) -> Iterator[tuple[Surfaces, Array | None
         for body in job.bodies[: job.labelled]:
             canvas.draw(meshes[body.mesh], transforms.world_from_mesh(body), silhouette=True)
         normal = np.ascontiguousarray(normal, np.float32)
-        surfaces = Surfaces(layers.body, depth.astype(np.float32), normal, canvas.silhouettes)
+        surfaces = Surfaces(layers.body, depth.astype(np.float32), normal, canvas.silhouettes, view.device)
         yield surfaces, layers.radiance if job.shading == "lit" else None

@@ -12,12 +12,13 @@ from absynth_dsl.engines.kubric.view import MendedBlender, MeshObject, shared_vi
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.geometry.transforms import METRES_PER_MM
-from absynth_dsl.job import Body, Camera, Job, Light, Lighting
+from absynth_dsl.job import SPOT_BLEND, Body, Camera, Job, Light, Lighting
 
 
 def build_scene(job: Job, meshes: MeshStore) -> tuple[MendedBlender, list[MeshObject]]:
     view, lit = shared_view(), job.shading == "lit"
     view.clear()
+    view.choose_device(job.device)
     view.samples_per_pixel, view.use_denoising = (job.samples, True) if lit else (1, False)
     objects = add_bodies(view, job, meshes)
     if lit:
@@ -43,6 +44,8 @@ def add_bodies(view: MendedBlender, job: Job, meshes: MeshStore) -> list[MeshObj
 def place_camera(view: MendedBlender, camera: Camera) -> None:
     lens = view.scene.camera
     lens.focal_length, lens.shift_x, lens.shift_y, aspect = transforms.blender_lens(camera, lens.sensor_width)
+    data = lens.linked_objects[view].data  # one camera serves as both kinds, since Kubric cannot swap it mid-scene
+    data.type, data.ortho_scale = "ORTHO" if camera.orthographic else "PERSP", camera.width / camera.fx * METRES_PER_MM
     lens.min_render_distance = camera.near_mm * METRES_PER_MM
     world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)) @ transforms.BLENDER_FROM_OPENCV
     lens.position, lens.quaternion = _placed(world_from_camera).values()
@@ -87,9 +90,15 @@ def _blender_image(image: str | int) -> Any:
 def _add_lighting(view: MendedBlender, lighting: Lighting) -> None:
     file, turn = str(hdris.path(lighting.hdri)), (0, 0, -math.radians(lighting.rotation_deg))
     strength = lighting.intensity * hdris.load(lighting.hdri)[1]
-    view._set_ambient_light_hdri(file, turn, strength)
+    view._set_ambient_light_hdri(file, turn)
     view._set_background_hdri(file, turn)
-    view.bg_node.inputs["Strength"].default_value = strength
+    tree = view.blender_scene.world.node_tree
+    for panorama, shader in ((view.ambient_hdri_node, view.ambient_node), (view.bg_hdri_node, view.bg_node)):
+        scaled = tree.nodes.get(name := f"{shader.name} light") or tree.nodes.new("ShaderNodeVectorMath")
+        scaled.name, scaled.operation = name, "MULTIPLY_ADD"
+        scaled.inputs[1].default_value, scaled.inputs[2].default_value = [strength] * 3, lighting.ambient
+        tree.links.new(panorama.outputs["Color"], scaled.inputs[0])
+        tree.links.new(scaled.outputs[0], shader.inputs["Color"])
     for light in lighting.lights:
         _add_light(view, light)
 
@@ -97,18 +106,26 @@ def _add_lighting(view: MendedBlender, lighting: Lighting) -> None:
 def _add_light(view: MendedBlender, light: Light) -> None:
     position = np.multiply(light.position_mm, METRES_PER_MM)
     distance, brightest = float(np.linalg.norm(position)), max(*light.color, 1e-9)
-    # A white surface under an irradiance of pi has a radiance of 1; Cycles spreads a bulb's watts over 4 pi d^2.
-    sun = light.type == "sun"
-    intensity = brightest * math.pi * (1 if sun else 4 * math.pi * distance**2)
-    lamp = (kubric.DirectionalLight if sun else kubric.PointLight)(
+    angle = math.radians(light.softness_deg)
+    radius, bulb_watts = distance * math.sin(angle / 2), 4 * math.pi * distance**2
+    # Kubric's lamp, the watts that give an irradiance of 1 at the origin, and what it has no field for.
+    kinds: dict[str, tuple[Any, float, dict[str, Any]]] = {
+        "sun": (kubric.DirectionalLight, 1, {"angle": angle}),
+        "point": (kubric.PointLight, bulb_watts, {"shadow_soft_size": radius}),
+        "spot": (
+            kubric.core.lights.SpotLight,
+            bulb_watts,
+            {"shadow_soft_size": radius, "spot_size": math.radians(light.cone_deg), "spot_blend": SPOT_BLEND},
+        ),
+        "area": (kubric.RectAreaLight, bulb_watts / 4, {"shape": "DISK", "size": max(2 * radius, 1e-4)}),
+    }
+    kind, watts, settings = kinds[light.type]
+    lamp = kind(
         position=tuple(position),
         quaternion=tuple(transforms.to_wxyz(transforms.turning_up(position / distance).T)),
         color=tuple(np.divide(light.color, brightest)),
-        intensity=intensity,
+        intensity=brightest * math.pi * watts,  # a white surface under an irradiance of pi has a radiance of 1
     )
     view.scene.add(lamp)
-    data, angle = lamp.linked_objects[view].data, math.radians(light.softness_deg)
-    if sun:
-        data.angle = angle
-    else:
-        data.shadow_soft_size = distance * math.sin(angle / 2)
+    for name, value in settings.items():
+        setattr(lamp.linked_objects[view].data, name, value)

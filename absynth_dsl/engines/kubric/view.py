@@ -14,6 +14,7 @@ import OpenEXR
 
 from absynth_dsl.arrays import Array
 from absynth_dsl.engines.kubric.imports import Blender, blender, blender_utils, bpy, kubric
+from absynth_dsl.errors import AbsynthError
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.geometry.transforms import METRES_PER_MM
 
@@ -33,6 +34,7 @@ class Layers:
 class MendedBlender(Blender):
     def __init__(self, scene: Any, **options: Any) -> None:
         self._meshes: dict[Mesh, Any] = {}
+        self.device = "cpu"
         super().__init__(scene, **options)
 
     def add_asset(self, asset: Any) -> Any:
@@ -71,6 +73,32 @@ class MendedBlender(Blender):
         self._meshes.clear()
         bpy.data.orphans_purge(do_recursive=True)
 
+    def choose_device(self, wanted: str) -> None:
+        gpus = [] if wanted == "cpu" else _gpus()
+        if wanted == "gpu" and not gpus:
+            raise AbsynthError("`render.device` is gpu, but Cycles finds none that it can use; set it to auto or cpu")
+        self.blender_scene.cycles.device, self.device = "GPU" if gpus else "CPU", ", ".join(gpus) or "cpu"
+
+    def key_camera(self, frame: int) -> None:
+        camera = self.blender_scene.camera
+        for owner, names in ((camera, ("location", "rotation_quaternion")), (camera.data, ("lens", "ortho_scale"))):
+            for name in names:
+                owner.keyframe_insert(name, frame=frame)
+        self.blender_scene.frame_end = frame
+
+    def saved(self) -> bytes:
+        """The file's bytes. The keyframes are then cleared, or they would move the camera of the next render."""
+        path, camera = Path(self.scratch_dir) / "saved.blend", self.blender_scene.camera
+        self.blender_scene.frame_set(1)
+        self.set_exr_output_path(None)
+        for image in bpy.data.images:
+            if image.has_data or image.filepath:
+                image.pack()
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=True)
+        camera.animation_data_clear()
+        camera.data.animation_data_clear()
+        return path.read_bytes()
+
     def render_layers(self, objects: list[MeshObject]) -> Layers:
         self.set_exr_output_path(self.scratch_dir / "frame_")
         bpy.ops.render.render()
@@ -90,20 +118,39 @@ class MendedBlender(Blender):
 
 
 @cache
+def _gpus() -> list[str]:
+    """Turns on the GPUs of the first of Cycles' back ends that has any, and names them."""
+    preferences = bpy.context.preferences.addons["cycles"].preferences
+    for kind, *_ in preferences.get_device_types(bpy.context):
+        if kind != "NONE" and (
+            gpus := [device for device in preferences.get_devices_for_type(kind) if device.type != "CPU"]
+        ):
+            preferences.compute_device_type = kind
+            for device in gpus:
+                device.use = True
+            return [device.name for device in gpus]
+    return []
+
+
+@cache
 def shared_view() -> MendedBlender:
     """One view a process: Blender corrupts its heap when it is reset again and again."""
     scene = kubric.Scene(frame_start=1, frame_end=1)
     scene.camera = kubric.PerspectiveCamera(max_render_distance=1e6)
     view = MendedBlender(scene, adaptive_sampling=False)
-    settings = view.blender_scene
+    _economise(view.blender_scene)
+    view.exr_output_node.format.color_depth, view.exr_output_node.format.exr_codec = "32", "NONE"
+    return view
+
+
+def _economise(settings: Any) -> None:
+    """What we change of Kubric's defaults for speed, besides the number of samples."""
     settings.render.use_persistent_data = False  # with it, Blender 4.5 corrupts its heap when the passes change
     settings.cycles.max_bounces = 4
     settings.cycles.caustics_reflective = settings.cycles.caustics_refractive = False
     settings.cycles.denoising_prefilter, settings.cycles.denoising_quality = "FAST", "BALANCED"
     settings.cycles.sampling_pattern = "TABULATED_SOBOL"
     settings.world.cycles.sampling_method, settings.world.cycles.sample_map_resolution = "MANUAL", 256
-    view.exr_output_node.format.color_depth, view.exr_output_node.format.exr_codec = "32", "NONE"
-    return view
 
 
 def _blender_mesh(mesh: Mesh) -> Any:

@@ -1,0 +1,39 @@
+"""Faults that lie between sections, each of which is sound by itself."""
+
+from collections.abc import Iterator
+
+from absynth_dsl.errors import suggestion
+from absynth_dsl.spec.document import Keys
+from absynth_dsl.spec.layout import Fixed
+from absynth_dsl.spec.objects import MAX_COUNT
+from absynth_dsl.spec.scene import Scene, Split
+
+
+def conflicts(scene: Scene, split: Split) -> Iterator[tuple[Keys, str]]:
+    camera, render = split.camera, split.render
+    if render.engine == "fast" and render.shading == "lit" and camera.orthographic:
+        yield ("camera", "orthographic"), "the fast engine cannot light this camera; use false_color, or kubric"
+    if render.engine == "fast" and render.device == "gpu":
+        yield ("render", "device"), "the fast engine runs on the CPU; use auto, or kubric"
+
+    counted = [(place, entry) for place, entry in enumerate(split.objects) if entry.count]
+    if sum(entry.count.support[1] * len(entry.models) for _, entry in counted if entry.count) > MAX_COUNT:
+        yield ("objects",), f"the objects' counts may add up to more than the limit of {MAX_COUNT}"
+    if isinstance(split.layout, Fixed):
+        parts = [model.part for entry in split.objects for model in entry.models]
+        for place, pose in enumerate(split.layout.poses):
+            if pose.part not in parts:
+                yield ("layout", "poses", place, "part"), f"no such part; {suggestion(pose.part, parts)}"
+        for place, _ in counted:
+            yield ("objects", place, "count"), "a fixed layout lists its instances itself"
+        if split.distractors.count.support[1]:
+            yield ("distractors", "count"), "a fixed layout has no place for distractors"
+
+    if "bop" in scene.export:
+        for key in ("orthographic", "distortion"):
+            if getattr(camera, key):
+                yield ("camera", key), "BOP has only pinhole cameras; remove this, or `bop` from `export`"
+        for place, entry in enumerate(split.objects):
+            if entry.size or entry.scale.support != (1, 1):
+                message = "BOP has each part at its true size; remove this, or `bop` from `export`"
+                yield ("objects", place, "size" if entry.size else "scale"), message
