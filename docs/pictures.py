@@ -1,0 +1,27 @@
+"""Renders the pictures of the docs: `uv run python docs/pictures.py`."""
+
+import tempfile
+from pathlib import Path
+
+import absynth_dsl as absynth
+from absynth_dsl import files, images
+
+SCENE, FOLDER = Path(__file__).parents[1] / "scenes/bin_picking.yaml", Path(__file__).with_name("pictures")
+ONE_VIEW = ["seed=1", "splits.val=null", "splits.train={scenes: 1, views: 1}", "train=null"]
+LIT = ["render.shading=lit", "style=null", "augment=null", "distractors=null", "lighting.lights=[{}]"]
+FRAMED = "camera.placement={distance: null, elevation: 45, azimuth: -70}"
+LAYOUTS = {
+    "drop": "{type: drop}",
+    "rest": "{type: rest}",
+    "float": "{type: float}",
+    "fixed": "{type: fixed, poses: [{part: motor, position: [0, 0, 48]}, {part: gear, position: [80, 0, 9]}]}",
+}
+
+if __name__ == "__main__":
+    fused = "augment=[{type: line_fusion, background: 1}]"
+    absynth.preview(SCENE, [*ONE_VIEW, fused], out=FOLDER / "pipeline.jpg")
+    for name, layout in LAYOUTS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            run = absynth.run(SCENE, [*ONE_VIEW, *LIT, FRAMED, f"layout={layout}"], out=scratch)
+            picture = images.resize(next(run.dataset.views("train")).frame().rgb, 400, 300)
+        files.write(FOLDER / f"{name}.jpg", images.encode(picture, ".jpg", 85))
