@@ -109,3 +109,26 @@ def test_ultralytics_reads_the_crops_by_class(run):
 def test_the_semantic_pass_follows_the_class_map(run):
     semantic = read(run / "semantic/train/000000_0000.png")
     assert semantic[[140, 140, 140, 0], [90, 120, 420, 0]].tolist() == [1, 2, 4, 0]
+
+
+@pytest.mark.parametrize("engine", ["fast", pytest.param("kubric", marks=pytest.mark.slow)])
+def test_three_hundred_cubes_of_one_class_from_three_formats(project, engine):
+    project.part("inches", trimesh.creation.box([40 / 25.4] * 3))
+    project.part("metres", trimesh.creation.box([0.04] * 3), ".glb")
+    sources = [{"file": "cube.stl", "unit": "mm"}, {"file": "inches.stl", "unit": "inch"}, {"file": "metres.glb"}]
+    spots = [(x * 50 - 475, y * 50 - 350, 20) for x in range(20) for y in range(15)]
+    poses = [{"part": ["cube", "inches", "metres"][n % 3], "position": list(spot)} for n, spot in enumerate(spots)]
+    project.run(
+        objects=[source | {"class": "cube"} for source in sources],
+        layout={"type": "fixed", "poses": poses},
+        camera={"resolution": [200, 150], "fov": 1, "placement": {"type": "top_down", "distance": 57300}},
+        render={"engine": engine, "shading": "false_color"},
+        splits={"train": {"scenes": 1, "views": 1}},
+        export=["yolo", "coco", "bop"],
+    )
+    coco = read(project.out / "coco/train.json")["annotations"]
+    rows = (project.out / "yolo/labels/train/000000_0000.txt").read_text().splitlines()
+    assert len(coco) == len(rows) == len(read(project.out / "bop/train/000000/scene_gt.json")["0"]) == 300
+    assert ({(a["category_id"], a["area"]) for a in coco}, {row[0] for row in rows}) == ({(1, 64)}, {"0"})
+    infos = read(project.out / "bop/models/models_info.json").values()
+    assert [info["size_x"] for info in infos] == pytest.approx([40] * 3)
