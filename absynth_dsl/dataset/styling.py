@@ -8,12 +8,17 @@ from absynth_dsl.errors import AbsynthError
 from absynth_dsl.frame import Frame
 from absynth_dsl.job import Pass
 from absynth_dsl.plugin.kinds import Augmentation, Sample, StyleStack, checked
+from absynth_dsl.spec.scene import Spec
 
 
 @dataclass(frozen=True)
 class Styling:
     style: StyleStack
     augmentations: Sequence[Augmentation]
+
+    @classmethod
+    def of(cls, spec: Spec, split: str) -> "Styling":
+        return cls(spec.scene.style_stack, [step.plugin for step in spec.augment(split)])
 
     @property
     def passes(self) -> set[Pass]:

@@ -33,7 +33,6 @@ def run_stages(spec: Spec, root: Path, workers: int, progress: Progress) -> Run:
     scene, keys, redone = spec.scene, Keys(spec), []
     with locked(root):
         model, scores, page = Output(root, "model"), Output(root, "scores"), Output(root, "report")
-        resolved = yaml.safe_dump(scene.model_dump(mode="json", by_alias=True, exclude_none=True), sort_keys=False)
         classes = settle_classes(spec, keys, root, progress)
         model_key = keys.model(classes) if scene.train else ""
         page.refuse_others("report.html", "spec.yaml")
@@ -60,22 +59,22 @@ def run_stages(spec: Spec, root: Path, workers: int, progress: Progress) -> Run:
             elif output.owned():  # no longer asked for, and out of date
                 output.replace("", iter(()))
 
+        results_key = files.digest(model_key, dataset_key)
         card = validation = None
         if scene.train:
             if not model.is_current(model_key):
                 training.train(spec, dataset, model_key, progress)
                 redone.append("model")
             card = read_card(root / "model")
-            if "model" in redone or not scores.is_current(files.digest(model_key, dataset_key)):
+            if "model" in redone or not scores.is_current(results_key):
                 text = training.validate(dataset, progress).model_dump_json()
-                scores.replace(files.digest(model_key, dataset_key), iter([("scores.json", [text])]))
+                scores.replace(results_key, iter([("scores.json", [text])]))
                 redone.append("scores")
             validation = Validation.model_validate_json((root / "scores.json").read_bytes())
 
-        if redone or not page.is_current(files.digest(dataset_key, model_key)):
+        if redone or not page.is_current(results_key):
+            resolved = yaml.safe_dump(scene.model_dump(mode="json", by_alias=True, exclude_none=True), sort_keys=False)
             html = report(spec, dataset, card, validation)
-            page.replace(
-                files.digest(dataset_key, model_key), iter([("report.html", [html]), ("spec.yaml", [resolved])])
-            )
+            page.replace(results_key, iter([("report.html", [html]), ("spec.yaml", [resolved])]))
             redone.append("report")
     return Run(root, dataset, validation.scores if validation else {}, tuple(redone))

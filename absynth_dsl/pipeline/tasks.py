@@ -34,7 +34,7 @@ class SplitTasks:
     def prepare(cls, spec: Spec, name: str, root: Path) -> "SplitTasks":
         """Puts the split's meshes into the run folder."""
         split = spec.splits[name]
-        styling = Styling(spec.scene.style_stack, [step.plugin for step in spec.augment(name)])
+        styling = Styling.of(spec, name)
         photos = images.find_photos([split.background.images]) if split.background.images else []
         exported = (name for export in spec.scene.export for name in PASSES_READ.get(export, ()))
         passes = {"rgb", "instance", *split.render.passes, *styling.passes, *exported} - {"semantic"}

@@ -56,7 +56,7 @@ def _without_folder(value: Any) -> Any:
 
 
 def _examples(spec: Spec, dataset: Dataset) -> list[Example]:
-    styling = Styling(spec.scene.style_stack, [step.plugin for step in spec.scene.augment])
+    styling = Styling.of(spec, "train")
     examples = [
         Example(*as_arrays(dataset.annotations(view)), partial(_draw, view, styling))
         if styling.augmentations
