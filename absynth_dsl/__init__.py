@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 from absynth_dsl.errors import AbsynthError, SceneError
 
 if TYPE_CHECKING:
-    from absynth_dsl.api import compare, compile, init, plugins, preview, run, schema, validate
+    from absynth_dsl.api import (
+        abstract,
+        cluster,
+        compare,
+        compile,
+        examples,
+        finetune,
+        init,
+        plugins,
+        preview,
+        run,
+        schema,
+        validate,
+    )
     from absynth_dsl.model.evaluate import evaluate
     from absynth_dsl.model.export import export
     from absynth_dsl.model.model import load_model
@@ -15,10 +28,14 @@ if TYPE_CHECKING:
 __all__ = [
     "AbsynthError",
     "SceneError",
+    "abstract",
+    "cluster",
     "compare",
     "compile",
     "evaluate",
+    "examples",
     "export",
+    "finetune",
     "init",
     "load_model",
     "plugins",

@@ -6,19 +6,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from absynth_dsl import files
+from absynth_dsl.dataset.class_map import ClassMap, stated_classes
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.formats import Unit
-from absynth_dsl.pipeline.classes import stated_classes
 from absynth_dsl.pipeline.workers import cores
-from absynth_dsl.plugin.registry import GROUPS
+from absynth_dsl.plugin import StyleStack
+from absynth_dsl.plugin.registry import CLUSTERERS, GROUPS, STYLES
 from absynth_dsl.progress import Progress
-from absynth_dsl.spec.load import load_spec
+from absynth_dsl.spec.load import load_plugins, load_spec
 from absynth_dsl.spec.scene import Spec
 from absynth_dsl.spec.schema import scene_schema
 
 if TYPE_CHECKING:
+    from absynth_dsl.pipeline.abstract import Drawings
     from absynth_dsl.pipeline.compare import Variant
     from absynth_dsl.pipeline.run import Run
+
+DEFAULT_CLUSTERER = "dinov2"
 
 
 def validate(scene: Path | str, settings: Sequence[str] = ()) -> Spec:
@@ -34,13 +38,63 @@ def run(
     *,
     out: Path | str | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     progress: Progress | None = None,
 ) -> "Run":
-    """Every stage that the scene asks for and that is not yet done."""
+    """Every stage that the scene asks for and that is not yet done. `ray` is the address of a cluster to render on."""
     spec = validate(scene, settings)
     from absynth_dsl.pipeline.run import run_stages
 
-    return run_stages(spec, _folder(spec, out), _workers(workers), progress or Progress())
+    return run_stages(spec, _folder(spec, out), _workers(workers), progress or Progress(), ray)
+
+
+def cluster(
+    scene: Path | str, settings: Sequence[str] = (), *, out: Path | str | None = None, progress: Progress | None = None
+) -> ClassMap:
+    """Only the clustering: `class_map.json`, and its pictures in `clusters/`. `cluster` may be left out."""
+    spec = validate(scene, settings)
+    if spec.scene.class_map:
+        raise AbsynthError("the scene has its own `class_map`; `--set class_map=null` clusters its parts even so")
+    spec = spec if spec.scene.cluster else validate(scene, [*settings, f"cluster.type={DEFAULT_CLUSTERER}"])
+    from absynth_dsl.pipeline.classes import cluster_alone
+
+    return cluster_alone(spec, _folder(spec, out), progress or Progress())
+
+
+def finetune(
+    models: Path | str,
+    out: Path | str,
+    *,
+    clusterer: str | None = None,
+    epochs: int = 10,
+    lr: float = 1e-4,
+    batch: int = 16,
+    progress: Progress | None = None,
+) -> Path:
+    """Teach a clusterer from CAD files in a folder for each category, and give the folder of its new model."""
+    from absynth_dsl.pipeline.finetune import tune
+
+    [plugin] = load_plugins(CLUSTERERS, [clusterer or DEFAULT_CLUSTERER])
+    tune(plugin, Path(models), Path(out), epochs, lr, batch, progress or Progress())
+    return Path(out)
+
+
+def abstract(
+    pictures: Sequence[Path | str] | Path | str,
+    style: Sequence[str] | str,
+    out: Path | str,
+    *,
+    size: int | None = None,
+    progress: Progress | None = None,
+) -> "Drawings":
+    """Line drawings of files and folders of pictures. A style is a name or, as YAML, a mapping with options; several
+    are stacked. `size` is the length that the pictures are first brought to."""
+    from absynth_dsl.pipeline.abstract import draw_all
+
+    styles = load_plugins(STYLES, [style] if isinstance(style, str) else style)
+    if not 1 <= len(styles) <= 3:
+        raise AbsynthError("give one style, or up to three to stack as channels")
+    return draw_all(files.as_paths(pictures), StyleStack(tuple(styles)), Path(out), size, progress or Progress())
 
 
 def compile(
@@ -101,7 +155,15 @@ def init(parts: Sequence[Path | str] | Path | str, unit: Unit | None = None, out
     """Write a commented scene for CAD files, folders or patterns, with the recipe that does best on photographs."""
     from absynth_dsl.spec.starter import write_starter
 
-    write_starter([Path(part) for part in ([parts] if isinstance(parts, Path | str) else parts)], unit, Path(out))
+    write_starter(files.as_paths(parts), unit, Path(out))
+    return Path(out)
+
+
+def examples(out: Path | str = "scenes") -> Path:
+    """Copy the example scenes and their parts into a new folder."""
+    from absynth_dsl.spec.starter import copy_examples
+
+    copy_examples(Path(out))
     return Path(out)
 
 

@@ -1,6 +1,8 @@
 """The `absynth` command. It only calls the Python API, and prints."""
 
+import gc
 import json
+import math
 import shlex
 import sys
 from collections.abc import Sequence
@@ -22,23 +24,31 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+MEASURES = {"ap": "AP", "ap50": "AP50", "ap75": "AP75", "recall": "Recall", "top1": "Top-1", "top5": "Top-5"}
 progress = Progress(Console(stderr=True))
 
 Scene = Annotated[Path, typer.Argument(help="The scene file.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder with a model.")]
+Photos = Annotated[list[Path], typer.Argument(help="Photographs, or folders of them.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change the scene.")]
 Out = Annotated[Path | None, typer.Option(help="The run folder.", show_default="runs/<scene name>")]
 Workers = Annotated[int | None, typer.Option(help="Worker processes.", show_default="one a core")]
 
 
 @app.command()
-def run(scene: Scene, out: Out = None, settings: Settings = None, workers: Workers = None) -> None:
+def run(
+    scene: Scene,
+    out: Out = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Render on this Ray cluster.")] = None,
+) -> None:
     """Run every stage that the scene asks for. Run it again to resume."""
-    result = absynth.run(scene, settings or (), out=out, workers=workers, progress=progress)
+    result = absynth.run(scene, settings or (), out=out, workers=workers, ray=ray, progress=progress)
     if not result.redone:
         print("Everything is up to date.")
     for split, scores in result.scores.items():
-        print(f"{split}: AP {scores.ap:.3f}, AP50 {scores.ap50:.3f} on {scores.images} images")
+        print(f"{split}: {scores.summary()}")
     print(f"Report: {result.folder / 'report.html'}")
 
 
@@ -54,6 +64,13 @@ def init(
 
 
 @app.command()
+def examples(out: Annotated[Path, typer.Argument(help="A new folder.")] = Path("scenes")) -> None:
+    """Copy the example scenes and their parts."""
+    scene = shlex.quote(str(absynth.examples(out) / "bin_picking.yaml"))
+    print(f"Wrote {out}. Try `absynth preview {scene}`.")
+
+
+@app.command()
 def validate(scene: Scene, settings: Settings = None) -> None:
     """Check the schema, files, units and limits, with nothing rendered."""
     spec = absynth.validate(scene, settings or ())
@@ -62,6 +79,10 @@ def validate(scene: Scene, settings: Settings = None) -> None:
         print(f"  {part}: {' x '.join(f'{side:.4g}' for side in model.size_mm)} mm, {model.triangles:,} triangles")
     for name, split in spec.splits.items():
         print(f"  {name}: {split.scenes * split.views:,} images, {split.render.engine}, {split.render.shading}")
+    for name, source in spec.imported.items():
+        print(
+            f"  {name.strip('_')}: {len(source.labelled.photos):,} images from a dataset, {source.long_side_px} px long"
+        )
 
 
 @app.command()
@@ -88,11 +109,51 @@ def compile(
 
 
 @app.command()
+def cluster(scene: Scene, out: Out = None, settings: Settings = None) -> None:
+    """Find the parts that look alike: class_map.json, and pictures of it."""
+    out = out or Path("runs", scene.stem)
+    classes = absynth.cluster(scene, settings or (), out=out, progress=progress).classes
+    for name, parts in classes.items():
+        print(name if parts == (name,) else f"{name}: {', '.join(parts)}")
+    print(f"{len(classes)} classes: {out / 'class_map.json'}, pictures in {out / 'clusters'}")
+
+
+@app.command()
+def finetune(
+    models: Annotated[Path, typer.Argument(help="A folder with a folder of CAD files for each category.")],
+    out: Annotated[Path, typer.Option(help="A new folder, to give as the clusterer's `model`.")],
+    clusterer: Annotated[str | None, typer.Option(help="A name, or a YAML mapping.", show_default="dinov2")] = None,
+    epochs: Annotated[int, typer.Option(help="Each model is the anchor of one triplet in an epoch.")] = 10,
+    lr: Annotated[float, typer.Option(help="The learning rate.")] = 1e-4,
+    batch: Annotated[int, typer.Option(help="Triplets in a step.")] = 16,
+) -> None:
+    """Teach a clusterer which shapes belong together."""
+    print(absynth.finetune(models, out, clusterer=clusterer, epochs=epochs, lr=lr, batch=batch, progress=progress))
+
+
+@app.command()
+def abstract(
+    images: Photos,
+    style: Annotated[list[str], typer.Option(help="A name, or a YAML mapping with options; repeat it to stack.")],
+    out: Annotated[Path, typer.Option(help="A folder for the drawings.")],
+    size: Annotated[int | None, typer.Option(min=1, max=8192, help="Resize to this length first.")] = None,
+) -> None:
+    """Write line drawings of any pictures."""
+    result = absynth.abstract(images, style, out, size=size, progress=progress)
+    print(f"{len(result.paths)} drawings in {out}")
+    if result.unreadable:
+        raise absynth.AbsynthError("\n".join(result.unreadable))
+
+
+@app.command()
 def predict(
     run: RunFolder,
-    images: Annotated[list[Path], typer.Argument(help="Photographs, or folders of them.")],
+    images: Photos,
     json_file: Annotated[Path | None, typer.Option("--json", help="Where the list of detections goes.")] = None,
-    min_score: Annotated[float, typer.Option(min=0, max=1, help="The least score of a detection.")] = MIN_SCORE,
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="The least score.", show_default=f"{MIN_SCORE}; a classifier's best"),
+    ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the pictures.", show_default="RUN/predictions")] = None,
 ) -> None:
     """Detect the parts in photographs: annotated pictures, and a JSON list."""
@@ -107,15 +168,19 @@ def predict(
 @app.command()
 def evaluate(
     run: RunFolder,
-    dataset: Annotated[Path, typer.Argument(help="Labelled photographs: a COCO file, YOLO data.yaml or BOP split.")],
+    dataset: Annotated[Path, typer.Argument(help="A COCO file, YOLO data.yaml, BOP split or folder of class folders.")],
     out: Annotated[Path | None, typer.Option(help="A folder for the results.", show_default="RUN/evaluation")] = None,
 ) -> None:
     """Score a run on labelled photographs, matching classes by name."""
     out = out or files.unused(run / "evaluation")
     result = absynth.evaluate(run, dataset, out=out, progress=progress)
-    rows = [*result.scores.per_class.items(), ("all", result.scores), ("without classes", result.without_classes)]
-    _print_scores("Class", rows)
-    print(f"False detections an image at the default score: {result.false_per_image:.2f}")
+    totals = {"all": result.scores, "all, by masks": getattr(result.scores, "masks", None)}
+    totals["without classes"] = result.without_classes
+    _print_scores("Class", [*result.scores.per_class.items(), *((name, row) for name, row in totals.items() if row)])
+    if result.false_per_image is not None:
+        print(f"False detections an image at the default score: {result.false_per_image:.2f}")
+    if result.exact_parts is not None:
+        print(f"Instances whose best detection names the exact part: {result.exact_parts:.1%}")
     print(f"The confusion matrix and the worst misses are in {out}")
 
 
@@ -135,9 +200,10 @@ def compare(
 
 def _print_scores(title: str, rows: Sequence[tuple[str, Any]]) -> None:
     width = max(len(title), *(len(name) for name, _ in rows))
-    print(f"{title:{width}}  Instances     AP   AP50   AP75  Recall")
+    columns = {key: name for key, name in MEASURES.items() if any(hasattr(row, key) for _, row in rows)}
+    print(f"{title:{width}}  Instances", *(f"{name:>6}" for name in columns.values()))
     for name, row in rows:
-        print(f"{name:{width}}  {row.instances:9}  {row.ap:.3f}  {row.ap50:.3f}  {row.ap75:.3f}   {row.recall:.3f}")
+        print(f"{name:{width}}  {row.instances:9}", *(f"{getattr(row, key, math.nan):6.3f}" for key in columns))
 
 
 @app.command()
@@ -166,6 +232,7 @@ def schema() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the default, collecting takes a sixth of the time of a short command
     try:
         app()
     except (absynth.AbsynthError, OSError) as error:

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageDraw, ImageFont
+from PIL import ImageColor, ImageDraw, ImageFont
 
-from absynth_dsl import images
+from absynth_dsl import images, masks
 from absynth_dsl.arrays import Image
 
 Caption = tuple[Sequence[float], int, str]
@@ -22,6 +22,10 @@ class Found(Protocol):
     def score(self) -> float: ...
     @property
     def bbox(self) -> Sequence[float]: ...
+    @property
+    def segmentation(self) -> masks.Rle | None: ...
+    @property
+    def part(self) -> str | None: ...
 
 
 def class_color(class_id: int) -> str:
@@ -43,7 +47,17 @@ def with_boxes(image: Image, boxes: Iterable[Caption]) -> Image:
 
 def captions(detections: Sequence[Found], classes: Sequence[str]) -> list[Caption]:
     """The best is last, so that it is drawn on top."""
-    return [(d.bbox, classes.index(d.class_name), f"{d.class_name} {d.score:.2f}") for d in reversed(detections)]
+    return [(d.bbox, classes.index(d.class_name), f"{d.part or d.class_name} {d.score:.2f}") for d in detections[::-1]]
+
+
+def with_detections(image: Image, detections: Sequence[Found], classes: Sequence[str]) -> Image:
+    tinted = images.as_rgb(image).copy()
+    for found in detections:
+        if found.segmentation:
+            inside = masks.decode(found.segmentation["counts"], *tinted.shape[:2]) > 0
+            color = np.array(ImageColor.getrgb(class_color(classes.index(found.class_name))), np.uint8)
+            tinted[inside] = tinted[inside] // 2 + color // 2
+    return with_boxes(tinted, captions(detections, classes))
 
 
 def contact_sheet(rows: Sequence[Sequence[tuple[str, Image]]], side: int = 480) -> Image:

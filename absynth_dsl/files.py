@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,9 +17,17 @@ Files: TypeAlias = Iterator[tuple[str, Path | bytes | Iterable[str]]]
 """Relative paths, each with a file to link to, with bytes or with text in pieces."""
 
 
+def as_paths(named: Sequence[Path | str] | Path | str) -> list[Path]:
+    return [Path(path) for path in ([named] if isinstance(named, Path | str) else named)]
+
+
 def digest(*values: Any) -> str:
     """A short name for JSON-like values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def content_digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
 
 
 def file_digest(path: Path) -> str:

@@ -1,6 +1,9 @@
 """A frame: the passes of one view, and its labels."""
 
 from dataclasses import dataclass
+from operator import not_
+
+from pydantic import Field
 
 from absynth_dsl.arrays import Array, Image
 from absynth_dsl.job import Pose, Record
@@ -20,8 +23,10 @@ class Label(Record):
     pixels_amodal: int  # with what is hidden or up to an image's size beyond its edge
     mask_rle: str  # COCO's compressed counts of the visible pixels
     amodal_rle: str | None  # likewise of the hidden ones too, with the `amodal` pass
-    camera_from_part: Pose  # of the part's file, with its origin at the centre of its bounding box
+    camera_from_part: Pose | None  # of the part's file, from the centre of its bounding box; None if not rendered
     scale: float
+    has_mask: bool = Field(default=True, exclude_if=bool)  # where a dataset gave none, the box stands in for it
+    crowd: bool = Field(default=False, exclude_if=not_)  # a dataset's `iscrowd`
 
     @property
     def visible_fraction(self) -> float:
@@ -41,3 +46,4 @@ class Frame:
     object_coordinates: Array | None = None  # (H, W, 3) uint16: x, y and z in the part, scaled as `uv` is
     device: str = "cpu"  # which rendered it
     jpeg: bytes | None = None  # the file that `rgb` was decoded from, if the camera writes JPEG
+    photo: str | None = None  # the fingerprint of the picture that it was read from, if it was not rendered

@@ -75,14 +75,14 @@ class Lighting(Record):
 class Effects(Record):
     """What the lens and the sensor do to a lit view."""
 
-    exposure_stops: float
-    white_balance: Vector
-    blur_px: float
-    noise: float
+    exposure_stops: float = 0
+    white_balance: Vector = (1, 1, 1)
+    blur_px: float = 0
+    noise: float = 0
     saturation: float = 1
     contrast: float = 1
-    jpeg_quality: int | None
-    seed: int
+    jpeg_quality: int | None = None
+    seed: int = 0
 
 
 class Camera(Record):

@@ -24,6 +24,15 @@ def option(default: Any, description: str, **constraints: Any) -> Any:
     return Field(default, description=description, **constraints)
 
 
+def added(default: Any, description: str, **constraints: Any) -> Any:
+    """An option that released scenes lack. At its default it is in no stage's key, so their runs stay current."""
+
+    def is_default(value: Any) -> bool:
+        return (value.as_yaml() if isinstance(value, Varying) else value) in (default, ())
+
+    return option(default, description, exclude_if=is_default, **constraints)
+
+
 @dataclass(frozen=True)
 class Varying(Generic[T]):
     """A distribution. A constant is a choice of one."""

@@ -21,8 +21,14 @@ def texture(image: str | int) -> Image:
         side = min(photo.shape[:2])
         top, left = (np.array(photo.shape[:2]) - side) // 2
         return images.resize(photo[top : top + side, left : left + side], SIDE, SIDE)
-    kinds = (_leaves, _print, _grain, _panorama, _plain, _print, _tiles, _plain, _leaves, _panorama)
-    return kinds[image % len(kinds)](np.random.default_rng(image))
+    return _KINDS[image % len(_KINDS)](np.random.default_rng(image))
+
+
+def pick(kind: str, rng: Rng) -> int:
+    """The seed of a generated picture: of `all`, or of the `panoramas` or the `plain` ones."""
+    if kind == "all":
+        return int(rng.integers(GENERATED))
+    return int(rng.integers(10 * GENERATED)) * len(_KINDS) + _KINDS.index(_panorama if kind == "panoramas" else _plain)
 
 
 def _palette(rng: Rng, count: int) -> Array:
@@ -119,3 +125,6 @@ def _tiles(rng: Rng) -> Image:
     pattern = (u * v, u + 0 * v, np.maximum(u, v) - 0.9, u + v - 1.2)[rng.integers(4)]
     image = _palette(rng, 2)[(pattern > 0).view(np.uint8)]
     return _shaded(cv2.GaussianBlur(image, (3, 3), 0), _noise(rng, 0.7), 0.06)
+
+
+_KINDS = (_leaves, _print, _grain, _panorama, _plain, _print, _tiles, _plain, _leaves, _panorama)

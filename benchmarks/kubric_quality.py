@@ -17,6 +17,7 @@ import cv2
 import numpy as np
 
 import absynth_dsl as absynth
+from absynth_dsl import engines
 from absynth_dsl.pipeline.tasks import SplitTasks
 from absynth_dsl.quiet import silenced
 
@@ -33,7 +34,7 @@ def render(stock: bool) -> tuple[float, np.ndarray]:
         job = tasks.job(0)
         with patch.object(view, "_economise") if stock else nullcontext():
             small = job.cameras[0].model_copy(update={"width": 32, "height": 24})  # loads all that is loaded once
-            frames = tasks.render(job.model_copy(update={"cameras": (small, job.cameras[0])}))
+            frames = engines.render(job.model_copy(update={"cameras": (small, job.cameras[0])}), tasks.meshes)
             next(frames)
         started = time.perf_counter()
         rgb = next(frames).rgb

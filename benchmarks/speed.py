@@ -1,9 +1,11 @@
-"""Images a second on the same piles: our whole path against stock Kubric's rendering alone.
+"""Images a second on the same piles: our whole path against stock Kubric's and PyBullet's rendering alone.
 
-    uv run python benchmarks/speed.py [--scenes 40]
+    uv run python benchmarks/speed.py [--scenes 100]
 
 Ours is a complete `absynth run`, start-up included: physics, rendering, labels, Canny, fusion, files and exports.
-Kubric is its own `Blender.render`, at its cheapest (1 sample, no bounces, no denoiser), with the scene already built.
+Kubric is its own `Blender.render`, at its cheapest (1 sample, no bounces, no denoiser) and at its defaults, with the
+scene already built. PyBullet is its software renderer, in a process for each core.
+`--scenes 600` is the paper's dataset.
 """
 
 import argparse
@@ -13,13 +15,15 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
+
 import absynth_dsl as absynth
+from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Job
 from absynth_dsl.pipeline.workers import cores
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
-KUBRIC_VIEWS = 10
 
 
 def ours(folder: Path, scenes: int, *settings: str) -> float:
@@ -29,7 +33,7 @@ def ours(folder: Path, scenes: int, *settings: str) -> float:
     return scenes * 20 / (time.perf_counter() - started)
 
 
-def kubric(run: Path) -> float:
+def kubric(run: Path, cheapest: bool) -> float:
     from absynth_dsl.engines.kubric.imports import blender_utils, kubric
     from absynth_dsl.engines.kubric.scene import add_bodies, place_camera
     from absynth_dsl.engines.kubric.view import MendedBlender
@@ -42,21 +46,45 @@ def kubric(run: Path) -> float:
     job = Job.model_validate_json((run / "frames/train/000000/job.json").read_bytes())
     scene = kubric.Scene(frame_start=1, frame_end=1, ambient_illumination=kubric.Color(1, 1, 1))
     scene.camera = kubric.PerspectiveCamera()
-    view = MendedBlender(scene, samples_per_pixel=1, use_denoising=False)
-    view.blender_scene.cycles.max_bounces = 0
+    view = MendedBlender(scene, **({"samples_per_pixel": 1, "use_denoising": False} if cheapest else {}))
+    if cheapest:
+        view.blender_scene.cycles.max_bounces = 0
     add_bodies(view, job, MeshStore(run / "meshes"))
     seconds = []
-    for camera in job.cameras[: KUBRIC_VIEWS + 1]:
+    for camera in job.cameras[: 11 if cheapest else 1]:
         place_camera(view, camera)
         started = time.perf_counter()
         view.render_still(return_layers=("rgba", "segmentation"))
         seconds.append(time.perf_counter() - started)
-    return KUBRIC_VIEWS / sum(seconds[1:])
+    return 1 / np.mean(seconds[-10:])  # of the cheap views, the first is a warm-up
+
+
+def tiny_renderer(run: Path) -> float:
+    import pybullet
+
+    job = Job.model_validate_json((run / "frames/train/000000/job.json").read_bytes())
+    pybullet.connect(pybullet.DIRECT)
+    for body in job.bodies[:-1]:  # it cannot clip a floor as large as ours
+        mesh, motion = MeshStore(run / "meshes")[body.mesh], transforms.world_from_mesh(body)
+        metres = (mesh.vertices @ motion[:3, :3].T + motion[:3, 3]) / 1000
+        shape = pybullet.createVisualShape(
+            pybullet.GEOM_MESH, vertices=metres.tolist(), indices=mesh.faces.ravel().tolist()
+        )
+        pybullet.createMultiBody(baseVisualShapeIndex=shape)
+    lens = pybullet.computeProjectionMatrixFOV(np.degrees(2 * np.arctan(240 / job.cameras[0].fy)), 4 / 3, 0.01, 10)
+    started = time.perf_counter()
+    for camera in job.cameras:
+        view = transforms.BLENDER_FROM_OPENCV @ transforms.matrix(camera.camera_from_world)
+        view[:3, 3] /= 1000
+        bodies = pybullet.getCameraImage(640, 480, view.T.ravel(), lens, renderer=pybullet.ER_TINY_RENDERER)[4]
+    seconds = time.perf_counter() - started
+    assert len(np.unique(bodies)) > 20
+    return len(job.cameras) / seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=40)
+    parser.add_argument("--scenes", type=int, default=100)
     scenes = parser.parse_args().scenes
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -64,11 +92,16 @@ def main() -> None:
             "AbSynth, false colour": ours(folder / "false", scenes),
             "AbSynth, lit": ours(folder / "lit", scenes, "render.shading=lit"),
         }
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            stock = process.submit(kubric, folder / "false/run").result()
+        run, context = folder / "false/run", get_context("spawn")
+        for name, cheapest in ("Kubric at its cheapest", True), ("Kubric at its defaults", False):
+            with ProcessPoolExecutor(1, context) as process:
+                rates[name] = process.submit(kubric, run, cheapest).result()
+        with ProcessPoolExecutor(cores(), context) as processes:
+            rates["PyBullet's TinyRenderer"] = sum(processes.map(tiny_renderer, [run] * cores()))
+    stock = rates["Kubric at its cheapest"]
     print(f"{cores()} cores, 640x480, 25 parts, {scenes} scenes of 20 views")
-    for name, rate in (rates | {"Kubric at its cheapest": stock}).items():
-        print(f"{name:24} {rate:7.2f} images/s {rate / stock:6.1f}x")
+    for name, rate in rates.items():
+        print(f"{name:24} {rate:7.3f} images/s {rate / stock:7.2f}x")
 
 
 if __name__ == "__main__":

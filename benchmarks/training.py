@@ -15,7 +15,7 @@ from unittest.mock import patch
 import absynth_dsl as absynth
 
 SCENE = Path(__file__).parents[1] / "scenes/bin_picking.yaml"
-DATA = ["splits.train.scenes=48", "splits.val=null", "render.shading=lit", "style=null", "augment=null"]
+DATA = ["splits.train.scenes=48", "splits.val=null", "render.shading=lit", "style=null", "augment=null", "cluster=null"]
 MODEL, SIDE, BATCH = "yolo11n.yaml", 320, 16
 
 

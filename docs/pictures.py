@@ -7,8 +7,8 @@ import absynth_dsl as absynth
 from absynth_dsl import files, images
 
 SCENE, FOLDER = Path(__file__).parents[1] / "scenes/bin_picking.yaml", Path(__file__).with_name("pictures")
-ONE_VIEW = ["seed=1", "splits.val=null", "splits.train={scenes: 1, views: 1}", "train=null"]
-LIT = ["render.shading=lit", "style=null", "augment=null", "distractors=null", "lighting.lights=[{}]"]
+ONE_VIEW = ["seed=1", "splits.val=null", "splits.train={scenes: 1, views: 1}", "train=null", "cluster=null"]
+LIT = ["style=null", "augment=null", "distractors=null", "lighting.lights=[{}]"]
 FRAMED = "camera.placement={distance: null, elevation: 45, azimuth: -70}"
 LAYOUTS = {
     "drop": "{type: drop}",
@@ -20,6 +20,9 @@ LAYOUTS = {
 if __name__ == "__main__":
     fused = "augment=[{type: line_fusion, background: 1}]"
     absynth.preview(SCENE, [*ONE_VIEW, fused], out=FOLDER / "pipeline.jpg")
+    with tempfile.TemporaryDirectory() as scratch:
+        absynth.cluster(SCENE.with_name("bricks.yaml"), out=scratch)
+        files.link(Path(scratch, "clusters/groups.png"), FOLDER / "groups.png")
     for name, layout in LAYOUTS.items():
         with tempfile.TemporaryDirectory() as scratch:
             run = absynth.run(SCENE, [*ONE_VIEW, *LIT, FRAMED, f"layout={layout}"], out=scratch)

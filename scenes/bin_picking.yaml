@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/scene.schema.json
-# Motors and five other parts in a bin. The detector learns from line drawings of false-colour renders, and is
-# scored on lit, path-traced renders that look nothing like them.
+# Motors and six other parts in a bin, of which two gears look alike. The detector learns from line drawings of the fast
+# engine's renders, and is scored on path-traced ones.
 version: 1
 seed: 0
 
@@ -28,17 +28,18 @@ lighting:
 
 render:
   engine: fast
-  shading: false_color
+  shading: lit
 
 splits:
-  train: {scenes: 300, views: 5}
-  val: {scenes: 12, views: 2, render: {engine: kubric, shading: lit}}
+  train: {scenes: 300, views: 4}
+  val: {scenes: 12, views: 2, render: {engine: kubric}}
 
 labels: {min_visibility: 0.25}
 
-style: {type: canny}
+style: {type: geometric}
 augment:
-  - {type: line_fusion}
+  - {type: line_fusion, background: 0.3, foreground: 0.1}
+cluster: {type: dinov2}
 
 export: [yolo, coco]
-train: {type: yolo, model: resnet18, epochs: 4, scale: 0.6, crop: 192}
+train: {type: yolo, model: resnet18, epochs: 6, scale: 0.6, crop: 192}

@@ -19,4 +19,5 @@ splits:
     camera:
       placement: {type: top_down, distance: {uniform: [200, 350]}}
 
-train: {type: yolo, minutes: 8}
+cluster: {type: dinov2}
+train: {type: yolo, minutes: 8, second_stage: true}    # which names the brick within a merged class

@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 
 from absynth_dsl import images
 from absynth_dsl.dataset.exports.yolo import polygon
-from absynth_dsl.model.labelled import read_labelled
+from absynth_dsl.labelled import read_labelled
 from stage import Project, iou
 
 EVERY = ["yolo", "yolo_segment", "yolo_classify", "coco", "bop"]
@@ -75,7 +75,7 @@ def test_a_bop_model_at_its_pose_covers_its_mask(run):
 def test_bop_models_are_in_millimetres_and_centred(run):
     plate = read(run / "bop/models/models_info.json")["4"]
     assert [plate[key] for key in ("size_x", "min_y", "diameter")] == pytest.approx([80, -20, 89.443], abs=1e-3)
-    assert read_labelled(run / "bop/val", "visible")[0].truths[0].class_name == "washer"
+    assert read_labelled(run / "bop/val", "visible").photos[0].truths[0].class_name == "washer"
 
 
 def test_ultralytics_reads_a_cut_washer_as_one_polygon_with_its_hole(run, monkeypatch):

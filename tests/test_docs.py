@@ -1,11 +1,13 @@
+import itertools
 import re
 import runpy
+import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl.plugin import Sample
 from stage import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,25 +22,31 @@ def test_the_reference_is_current():
     assert runpy.run_path(ROOT / "docs/reference.py")["reference"]() == (ROOT / "docs/reference.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/scenes.md"])
-def test_the_scenes_are_valid(project, page):
+@pytest.mark.parametrize("scene", [scene for page in PAGES for scene in blocks(page, "yaml")], ids=itertools.count())
+def test_the_scenes_are_valid(project, scene):
     (project.folder / "parts").symlink_to(ROOT / "scenes/parts")
-    [scene] = blocks(page, "yaml")
-    assert "motor" in absynth.validate(project.write(scene)).parts()
+    (project.folder / "data").symlink_to(ROOT / "tests/released/format_1/run/yolo")
+    assert {"motor", "gear"} & set(absynth.validate(project.write(scene)).class_by_part())
+
+
+def test_the_examples_can_be_copied_and_are_valid(tmp_path):
+    scenes = sorted(absynth.examples(tmp_path / "mine").glob("*.yaml"))
+    assert [absynth.validate(scene).scene.train.type for scene in scenes] == ["yolo"] * 4
+    assert (tmp_path / "mine" / re.search(r"schema=(.*)", scenes[0].read_text())[1]).exists()
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     (tmp_path / "scenes").symlink_to(ROOT / "scenes")
     monkeypatch.chdir(tmp_path)
     exec(*blocks("docs/commands.md", "python"), {})
-    assert len(capsys.readouterr().out.splitlines()) == 10
+    assert len(capsys.readouterr().out.splitlines()) == 8
 
 
-def test_the_example_plugins_work():
-    exec(*blocks("docs/plugins.md", "python"), names := {"__name__": __name__})
-    lines = names["Threshold"](level=80)(np.full((50, 50, 3), 90, np.uint8))
-    specked = names["Specks"](share=0.5)(Sample(lines, None, None), np.random.default_rng(0))
-    assert (lines.min(), specked.image.mean()) == (255, pytest.approx(128, abs=10))
+def test_the_example_plugin_conforms(monkeypatch):
+    monkeypatch.setitem(sys.modules, "my_package", package := ModuleType("my_package"))
+    exec(*blocks("docs/plugins.md", "python"), vars(package))
+    package.test_threshold()
+    assert package.Threshold(level=80)(np.full((50, 50, 3), 90, np.uint8)).min() == 255
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

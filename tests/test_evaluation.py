@@ -9,9 +9,9 @@ from pycocotools.cocoeval import COCOeval
 
 import absynth_dsl as absynth
 from absynth_dsl import images
-from absynth_dsl.model.labelled import read_labelled
+from absynth_dsl.labelled import Truth, read_labelled
 from absynth_dsl.model.model import Detection
-from absynth_dsl.model.scores import Truth, score
+from absynth_dsl.model.scores import score
 from absynth_dsl.pipeline.compare import combinations
 from stage import DATA, command, needs_data
 
@@ -97,21 +97,21 @@ def test_labels_that_cannot_be_the_pictures_own_are_refused(guesser):
 
 def test_our_coco_and_yolo_exports_read_back_alike(project):
     project.run()
-    coco, yolo = (read_labelled(project.out / name, "visible") for name in ("coco/val.json", "yolo"))
+    coco, yolo = (read_labelled(project.out / name, "visible").photos for name in ("coco/val.json", "yolo"))
     assert [photo.path.name for photo in coco] == [photo.path.name for photo in yolo]
     for one, other in zip(coco, yolo, strict=True):
         assert [truth.class_name for truth in one.truths] == [truth.class_name for truth in other.truths]
         boxes = np.array([truth.bbox for truth in other.truths]) * [128, 96, 128, 96]
         assert boxes == pytest.approx(np.array([truth.bbox for truth in one.truths]), abs=1e-3)
     with pytest.raises(absynth.AbsynthError, match="several label files"):
-        read_labelled(project.out / "coco", "visible")
+        read_labelled(project.out / "coco", "visible", "other")
 
 
 def test_a_yolo_dataset_as_roboflow_writes_it(project):
     project.write(BLANK, "real/valid/images/a.PNG")
     project.write("1 0.25 0.5 0.75 0.5 0.5 1\r\n\r\n", "real/valid/labels/a.txt")
-    [photo] = read_labelled(project.write("val: ../valid/images\nnames: [no, 007]", "real/data.yaml"), "visible")
-    assert photo.truths == (Truth("007", (0.25, 0.5, 0.5, 0.5)),)
+    [photo] = read_labelled(project.write("val: ../valid/images\nnames: [no, 007]", "real/data.yaml"), "visible").photos
+    assert photo.truths == (Truth("007", (0.25, 0.5, 0.5, 0.5), segmentation=[[0.25, 0.5, 0.75, 0.5, 0.5, 1]]),)
 
 
 def test_bop_gives_either_kind_of_box_and_ignores_the_barely_visible(project):
@@ -119,7 +119,7 @@ def test_bop_gives_either_kind_of_box_and_ignores_the_barely_visible(project):
     project.write(json.dumps({"3": [{"obj_id": 5}, {"obj_id": 6}]}), "test/000002/scene_gt.json")
     infos = [{"bbox_obj": [1, 2, 9, 9], "bbox_visib": [1, 2, 4, 9], "visib_fract": share} for share in (0.5, 0.05)]
     project.write(json.dumps({"3": infos}), "test/000002/scene_gt_info.json")
-    [amodal], [visible] = (read_labelled(project.folder / "test", kind) for kind in ("amodal", "visible"))
+    [amodal], [visible] = (read_labelled(project.folder / "test", kind).photos for kind in ("amodal", "visible"))
     assert amodal.truths == (Truth("obj_000005", (1, 2, 10, 10)), Truth("obj_000006", (1, 2, 10, 10), ignored=True))
     assert visible.truths[0].bbox == (1, 2, 5, 10)
 
@@ -132,8 +132,8 @@ def test_a_damaged_dataset_is_named(project, text):
 
 @needs_data
 def test_the_public_sets_are_read_whole():
-    assert len(read_labelled(DATA / "lmo", "amodal")) == 100
-    assert sum(len(photo.truths) for photo in read_labelled(DATA / "lego_real", "visible")) == 154
+    assert len(read_labelled(DATA / "lmo", "amodal").photos) == 100
+    assert sum(len(photo.truths) for photo in read_labelled(DATA / "lego_real", "visible").photos) == 154
 
 
 def test_values_to_vary_are_yaml():

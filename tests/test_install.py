@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -6,6 +8,7 @@ import zipfile
 
 import pytest
 
+from absynth_dsl import images
 from stage import BIN_PICKING, ROOT, command
 
 
@@ -20,12 +23,37 @@ def test_the_wheel_works_outside_the_checkout(project):
         start = [sys.executable, "-S", "-c", "from absynth_dsl.cli import main; main()"]
         subprocess.run([*start, *arguments], check=True, cwd=project.folder, env=os.environ | {"PYTHONPATH": paths})
 
+    absynth("examples")
+    absynth("preview", "scenes/bin_picking.yaml", "--scenes=1")  # both engines, and the shipped weights
     absynth("init", "cube.stl", "rod.stl", "--unit", "mm")
     small = ["splits.train.scenes=4", "splits.val.scenes=1", "train.minutes=0.05"]
     absynth("run", "scene.yaml", *(f"--set={setting}" for setting in small))
     absynth("predict", "runs/scene", "runs/scene/coco/val")
     assert (project.folder / "runs/scene/predictions/000000_0000.jpg").exists()
     assert "Scores on val" in (project.folder / "runs/scene/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_example_package_installs_and_works_from_yaml(project):
+    site = project.folder / "site"
+    subprocess.run(["uv", "pip", "install", "-q", "--no-deps", "--target", site, ROOT / "plugins/example"], check=True)
+    there = {"env": os.environ | {"PYTHONPATH": str(site)}, "cwd": project.folder}
+    assert "styles: pencil (absynth-example 1.0)" in command("plugins", **there).stdout
+    assert (
+        json.loads(command("schema", **there).stdout)["$defs"]["styles.pencil"]["properties"]["radius"]["maximum"] == 50
+    )
+    scene = project.scene(style={"type": "pencil"}, augment=[{"type": "specks", "share": 1}])
+    assert "style.radius: expected at most 50" in command("validate", scene, "--set=style.radius=99", **there).stderr
+    assert command("run", scene, "--out", project.out, **there).returncode == 0
+    assert [images.read_photo(project.out / f"coco/{split}/000000_0000.png").max() for split in ("train", "val")] == [
+        0,
+        255,
+    ]
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", shutil.copy(ROOT / "plugins/example/test_example.py", site)],
+        check=True,
+        **there,
+    )
 
 
 @pytest.mark.slow

@@ -36,6 +36,7 @@ def test_format_1_frames_and_jobs_open():
 
 def test_a_format_1_folder_can_be_run_again_and_one_from_the_future_is_left_alone(tmp_path):
     copy = shutil.copytree(RELEASED, tmp_path / "copy")
+    assert set(absynth.run(copy / "scene.yaml", out=copy / "run").redone) <= {"report"}
     assert absynth.run(copy / "scene.yaml", ["train=null"], out=copy / "run").dataset.class_map.names == ("gear",)
     assert absynth.load_model(copy / "run").classes == ("gear",)
     (copy / "run/.absynth/manifest.json").write_text('{"format": 99}')

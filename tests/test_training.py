@@ -12,7 +12,8 @@ from PIL import Image
 import absynth_dsl as absynth
 from absynth_dsl import images
 from absynth_dsl.plugin import Example, Training
-from absynth_plugins.yolo import Yolo, hardware, loop, networks
+from absynth_plugins.learning import checkpoint, hardware
+from absynth_plugins.yolo import Yolo, networks
 from absynth_plugins.yolo.crops import draw_crop
 from absynth_plugins.yolo.detector import Settings, YoloDetector
 from stage import EASY, command, contents
@@ -158,7 +159,7 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
         if done == 12:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
     trainer, reports = Yolo(model="yolov8n.yaml", epochs=2, batch=4, crop=64, device="cpu"), []
     trainer.train(task(tmp_path / "whole"))
     with pytest.raises(KeyboardInterrupt):

@@ -49,7 +49,7 @@ def find_files(pattern: Path) -> list[Path]:
     raise AbsynthError(f"no such CAD file: {pattern}; {hint}")
 
 
-def load_models(pattern: Path, unit: Unit | None, split: bool = False) -> list[Model]:
+def load_models(pattern: Path, unit: Unit | None, split: bool = False, *, any_size: bool = False) -> list[Model]:
     """Every file of `pattern`, or an error with a line for each that is at fault."""
     models, faults = [], []
     for path in find_files(pattern):
@@ -57,7 +57,7 @@ def load_models(pattern: Path, unit: Unit | None, split: bool = False) -> list[M
         # glTF is in metres by its standard, which many exporters ignore: naming the file alone overrules it.
         applies = suffix in UNITLESS or (suffix in GLTF and path == pattern)
         try:
-            models += _load_file(path, unit if applies else None, split)
+            models += _load_file(path, unit if applies else None, split, any_size)
         except (AbsynthError, OSError) as error:
             faults.append(f"{path.name}: {error}")
     if faults:
@@ -65,7 +65,7 @@ def load_models(pattern: Path, unit: Unit | None, split: bool = False) -> list[M
     return models
 
 
-def _load_file(path: Path, unit: Unit | None, split: bool) -> list[Model]:
+def _load_file(path: Path, unit: Unit | None, split: bool, any_size: bool) -> list[Model]:
     if path.suffix.lower() not in SUFFIXES:
         raise AbsynthError(f"not a known CAD format; {suggestion(path.suffix, sorted(SUFFIXES))}")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -81,7 +81,7 @@ def _load_file(path: Path, unit: Unit | None, split: bool) -> list[Model]:
     size = " x ".join(f"{side:.4g}" for side in model.size_mm)
     if unit is None and path.suffix.lower() in UNITLESS:
         raise AbsynthError(f"the file states no unit, and measures {size}; set `unit` to mm, cm, m or inch")
-    if not SIZE_LIMITS_MM[0] <= max(model.size_mm) <= SIZE_LIMITS_MM[1]:
+    if not any_size and not SIZE_LIMITS_MM[0] <= max(model.size_mm) <= SIZE_LIMITS_MM[1]:
         low, high = SIZE_LIMITS_MM
         raise AbsynthError(f"the part measures {size} mm, outside the limits of {low} to {high} mm; check `unit`")
     return models

@@ -10,11 +10,12 @@ from absynth_dsl import job
 from absynth_dsl.arrays import Rng
 from absynth_dsl.colors import linear_from_srgb
 from absynth_dsl.compiler.items import Item
+from absynth_dsl.errors import AbsynthError
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.options import Varying
 from absynth_dsl.spec.appearance import Background, Lighting, srgb
-from absynth_dsl.textures import GENERATED
+from absynth_dsl.textures import GENERATED, pick
 
 # How often `random` draws each finish, whether it is metallic, and the range of its roughness.
 FINISHES = {
@@ -63,7 +64,7 @@ def draw_container(extent_mm: float, rng: Rng) -> job.Material:
 def draw_floor(background: Background, photos: tuple[Path, ...], extent_mm: float, rng: Rng) -> job.Material:
     generated = background.generated.draw(rng) if background.generated else 0.25
     use_photo = photos and rng.random() >= generated
-    image = str(photos[rng.integers(len(photos))]) if use_photo else int(rng.integers(GENERATED))
+    image = str(photos[rng.integers(len(photos))]) if use_photo else pick(background.pictures, rng)
     texture = _texture(image, extent_mm * np.exp(rng.uniform(-1, 0.3)), 1, rng)
     grey = rng.uniform(0.5, 0.95)
     return job.Material(
@@ -79,9 +80,12 @@ def draw_lighting(lighting: Lighting, extent_mm: float, rng: Rng) -> job.Lightin
             towards = transforms.direction(lamps.azimuth.draw(rng), lamps.elevation.draw(rng))
             tint = _draw_tint(lamps.color, rng)
             distance = lamps.distance.draw(rng) if lamps.distance else extent_mm * rng.uniform(1, 2)
+            stated: Any = [axis.draw(rng) for axis in lamps.position or ()]
+            if stated and not any(stated):
+                raise AbsynthError("a light is aimed at the origin, so its `position` cannot be there")
             light = job.Light(
                 type=lamps.type,
-                position_mm=(towards * distance).tolist(),
+                position_mm=stated or (towards * distance).tolist(),
                 color=np.multiply(tint, lamps.intensity.draw(rng)).tolist(),
                 softness_deg=lamps.softness.draw(rng),
                 cone_deg=lamps.cone.draw(rng),
@@ -93,6 +97,8 @@ def draw_lighting(lighting: Lighting, extent_mm: float, rng: Rng) -> job.Lightin
 
 def _draw_tint(colors: Varying[Any], rng: Rng) -> job.Vector:
     color = colors.draw(rng)
+    if color == "tinted":
+        return _linear(rng.uniform(100, 255, 3) / 255)
     return _linear(_random_white(rng) if color == "random" else color)
 
 

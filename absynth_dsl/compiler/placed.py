@@ -33,7 +33,12 @@ def floating(layout: Float, items: list[Item], rng: Rng, meshes: MeshStore) -> A
         else:
             rotation = transforms.from_xyzw(transforms.random_xyzw(rng))
         placed.append((item, transforms.pose(rotation, centres[-1])))
-    return Arrangement(placed, floor_mm=None)
+    if not layout.floor:
+        return Arrangement(placed, floor_mm=None)
+    heights = (
+        pose.translation_mm[2] + meshes[i.mesh].vertices @ np.multiply(pose.rotation[2], i.scale) for i, pose in placed
+    )
+    return Arrangement(placed, floor_mm=float(min((own.min() for own in heights), default=0)))
 
 
 def fixed(layout: Fixed, items: list[Item], rng: Rng) -> Arrangement:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pycocotools import mask as coco_mask
 
+from absynth_dsl import masks
 from absynth_dsl.arrays import Array
 from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.dataset.store import SceneFolder, View
@@ -23,7 +23,19 @@ class Annotation:
 
 def mask(rle: str, view: View) -> Array:
     """(H, W) uint8, 1 on the instance."""
-    return np.ascontiguousarray(coco_mask.decode({"size": [view.height, view.width], "counts": rle}))
+    return np.ascontiguousarray(masks.decode(rle, view.height, view.width))
+
+
+def annotate(view: View | Frame, class_of: Mapping[str, int], rule: Labels, crowds: bool = False) -> list[Annotation]:
+    height, width = (view.height, view.width) if isinstance(view, View) else view.instance.shape
+    kept = []
+    for label in view.labels:
+        if label.visible_fraction >= rule.min_visibility and label.part in class_of and (crowds or not label.crowd):
+            x, y, w, h = label.box_amodal if rule.boxes == "amodal" else label.box_visible
+            left, top = max(x, 0), max(y, 0)
+            box = left, top, min(x + w, width) - left, min(y + h, height) - top
+            kept.append(Annotation(class_of[label.part], box, label))
+    return kept
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,7 @@ class Dataset:
     root: Path
     scenes: Mapping[str, int]  # how many each split has
     class_map: ClassMap
+    class_of: Mapping[str, int]  # for each name that a label may have
     rule: Labels
     meshes: Mapping[str, Path]  # of each part
 
@@ -42,20 +55,5 @@ class Dataset:
         """A few views to show, each of another scene."""
         return [next(SceneFolder(self.root, split, index).views()) for index in range(min(4, self.scenes[split]))]
 
-    def annotations(self, view: View | Frame) -> list[Annotation]:
-        height, width = (view.height, view.width) if isinstance(view, View) else view.instance.shape
-        kept = []
-        for label in view.labels:
-            if label.visible_fraction >= self.rule.min_visibility:
-                x, y, w, h = label.box_amodal if self.rule.boxes == "amodal" else label.box_visible
-                left, top = max(x, 0), max(y, 0)
-                box = left, top, min(x + w, width) - left, min(y + h, height) - top
-                kept.append(Annotation(self.class_map.class_of[label.part], box, label))
-        return kept
-
-
-def as_arrays(annotations: list[Annotation]) -> tuple[Array, Array]:
-    """The boxes' edges (N, 4) and their classes (N,)."""
-    boxes = np.array([annotation.box for annotation in annotations], np.float32).reshape(-1, 4)
-    boxes[:, 2:] += boxes[:, :2]
-    return boxes, np.array([annotation.class_id for annotation in annotations], np.int64)
+    def annotations(self, view: View | Frame, crowds: bool = False) -> list[Annotation]:
+        return annotate(view, self.class_of, self.rule, crowds)

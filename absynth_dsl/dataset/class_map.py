@@ -2,20 +2,28 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain, combinations
+from operator import not_
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from absynth_dsl.errors import AbsynthError, suggestion
 from absynth_dsl.job import Record
+from absynth_dsl.plugin.kinds import Pair
+from absynth_dsl.spec.scene import Spec
+
+LONGEST_NAME = 60
 
 
 class ClassMap(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
     classes: dict[str, tuple[str, ...]]
+    apart: tuple[Pair, ...] = Field((), exclude_if=not_)
+    together: tuple[Pair, ...] = Field((), exclude_if=not_)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -26,23 +34,56 @@ class ClassMap(Record):
         """Each part's place in `names`."""
         return {part: place for place, parts in enumerate(self.classes.values()) for part in parts}
 
+    def by_any_name(self, class_by_part: Mapping[str, str]) -> dict[str, int]:
+        """A dataset may name a label by its class, its part, or the class that the scene gave the part."""
+        stated = {name: self.class_of[part] for part, name in class_by_part.items()}
+        return stated | {name: place for place, name in enumerate(self.names)} | self.class_of
+
+    def broken_pairs(self) -> list[str]:
+        pairs = [("apart", *pair) for pair in self.apart] + [("together", *pair) for pair in self.together]
+        return _unknown((part for _, *pair in pairs for part in pair), self.class_of) or [
+            f"'{a}' and '{b}' must stay {rule}, but are {'in one class' if rule == 'apart' else 'in two classes'}"
+            for rule, a, b in pairs
+            if (self.class_of[a] == self.class_of[b]) == (rule == "apart")
+        ]
+
     def to_json(self) -> str:
         return json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n"
 
 
-def from_classes(class_by_part: Mapping[str, str], groups: Iterable[Iterable[str]] = ()) -> ClassMap:
-    """The classes of the parts in a group are merged into one, named after them all."""
+def from_classes(
+    class_by_part: Mapping[str, str],
+    groups: Iterable[Iterable[str]] = (),
+    apart: Sequence[Pair] = (),
+    together: Sequence[Pair] = (),
+) -> ClassMap:
+    """The classes of the parts in a group are merged into one, as far as that keeps pairs `apart`."""
+    lists = [list(group) for group in groups]
+    if faults := _unknown(chain(*lists, *apart, *together), class_by_part):
+        raise AbsynthError("\n".join(f"`cluster`: {fault}" for fault in faults))
     merged = {name: {name} for name in class_by_part.values()}
-    for group in map(list, groups):
-        if unknown := set(group) - set(class_by_part):
-            raise AbsynthError(f"the clusterer named parts that the scene does not have: {', '.join(sorted(unknown))}")
-        union = set().union(*(merged[class_by_part[part]] for part in group))
-        merged |= dict.fromkeys(union, union)
+    forbidden = [{class_by_part[part] for part in pair} for pair in apart]
+    for place, (a, b) in enumerate(chain(together, *(combinations(sorted(group), 2) for group in lists))):
+        first, second = merged[class_by_part[a]], merged[class_by_part[b]]
+        if first is not second and (place < len(together) or not any(pair <= first | second for pair in forbidden)):
+            merged |= dict.fromkeys(union := first | second, union)
     classes: dict[str, tuple[str, ...]] = {}
     for part, name in class_by_part.items():
-        joined = "+".join(sorted(merged[name]))
+        joined = _joined(sorted(merged[name]))
         classes[joined] = (*classes.get(joined, ()), part)
-    return ClassMap(classes=classes)
+    result = ClassMap(classes=classes, apart=tuple(apart), together=tuple(together))
+    if faults := result.broken_pairs():
+        raise AbsynthError("\n".join(f"`cluster`: {fault}, through `class` or `together`" for fault in faults))
+    return result
+
+
+def _joined(names: list[str]) -> str:
+    whole = "+".join(names)
+    return whole if len(whole) <= LONGEST_NAME or len(names) < 4 else f"{names[0]}+{names[1]}+{len(names) - 2} more"
+
+
+def _unknown(named: Iterable[str], parts: Collection[str]) -> list[str]:
+    return [f"'{part}' is no part of the scene; {suggestion(part, parts)}" for part in named if part not in parts]
 
 
 def read(path: Path, parts: Collection[str]) -> ClassMap:
@@ -54,11 +95,11 @@ def read(path: Path, parts: Collection[str]) -> ClassMap:
     except (OSError, ValueError) as error:
         raise AbsynthError(f"{path}: {error}") from error
     named = Counter(part for members in class_map.classes.values() for part in members)
-    faults = [f"'{part}' is no part of the scene; {suggestion(part, parts)}" for part in named if part not in parts]
+    faults = _unknown(named, parts)
     faults += [f"'{part}' is listed more than once" for part, count in named.items() if count > 1]
     faults += [f"the part '{part}' is in no class" for part in parts if part not in named]
     faults += [f"the class '{name}' has no parts" for name, members in class_map.classes.items() if not members]
-    if faults:
+    if faults := faults or class_map.broken_pairs():
         raise AbsynthError("\n".join(f"{path}: {fault}" for fault in faults))
     return class_map
 
@@ -67,3 +108,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
         raise ValueError(f"the key '{repeated[0]}' is repeated")
     return dict(pairs)
+
+
+def stated_classes(spec: Spec) -> ClassMap:
+    """The classes before any clustering."""
+    if spec.scene.class_map:
+        return read(spec.scene.class_map, spec.class_by_part())
+    if cluster := spec.scene.cluster:
+        from_classes(spec.class_by_part(), (), cluster.plugin.apart, cluster.plugin.together)  # for its faults
+    return from_classes(spec.class_by_part())

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from absynth_dsl.arrays import Image, Rng
-from absynth_dsl.errors import AbsynthError
 from absynth_dsl.frame import Frame
 from absynth_dsl.job import Pass
-from absynth_dsl.plugin.kinds import Augmentation, Sample, StyleStack, checked
+from absynth_dsl.plugin.kinds import Augmentation, Sample, StyleStack, augmented
 from absynth_dsl.spec.scene import Spec
 
 
@@ -30,11 +29,12 @@ class Styling:
     def baked(self) -> "Styling":
         return Styling(self.style, [augmentation for augmentation in self.augmentations if augmentation.bake])
 
-    def __call__(self, frame: Frame, rng: Rng) -> Image:
-        sample = Sample(self.style(frame.rgb), frame, self.style)
+    def unmoving(self) -> "Styling":
+        return Styling(self.style, [augmentation for augmentation in self.augmentations if not augmentation.moves])
+
+    def __call__(self, frame: Frame, rng: Rng, drawing: Image | None = None) -> Sample:
+        """`drawing` is the frame in the style, if that is at hand."""
+        sample = Sample(self.style(frame.rgb) if drawing is None else drawing, frame, self.style)
         for augmentation in self.augmentations:
-            result = augmentation(sample, rng)
-            if not isinstance(result, Sample) or result.frame is not frame:
-                raise AbsynthError(f"the plugin {type(augmentation).__name__} must return `sample.with_image(...)`")
-            sample = sample.with_image(checked(augmentation, result.image, sample.image.shape))
-        return sample.image
+            sample = augmented(augmentation, sample, rng)
+        return sample

@@ -33,5 +33,6 @@ def render(job: Job, meshes: MeshStore, wanted: Collection[Pass] = ()) -> Iterat
             instance=instance,
             labels=label(job, camera, instance, lens.silhouettes(surfaces.silhouettes), "amodal" in wanted),
             device=surfaces.device,
+            photo=None,
             **{name: lens.exact(pixels) for name, pixels in data},
         )

@@ -1,50 +1,76 @@
 """Labels from the instance pass."""
 
+import cv2
 import numpy as np
-from pycocotools import mask as coco_mask
 
-from absynth_dsl.arrays import Array
+from absynth_dsl import masks
+from absynth_dsl.arrays import Array, kernel
 from absynth_dsl.engines.surfaces import Silhouette
 from absynth_dsl.frame import Label
 from absynth_dsl.geometry import transforms
-from absynth_dsl.job import Camera, Job
+from absynth_dsl.job import Camera, Job, Pose
 
 
 def label(job: Job, camera: Camera, instance: Array, silhouettes: list[Silhouette], amodal: bool) -> tuple[Label, ...]:
     """One sweep down the columns gives every instance's runs, however many instances there are."""
     height, width = instance.shape
-    columns = instance.T.ravel()
-    edges = np.concatenate([[0], np.flatnonzero(columns[1:] != columns[:-1]) + 1, [columns.size]])
-    owners = columns[edges[:-1]]
-    runs = np.flatnonzero(owners)
-    runs = runs[np.argsort(owners[runs], kind="stable")]
-    ids, firsts = np.unique(owners[runs], return_index=True)
-    labels, camera_from_world = [], transforms.matrix(camera.camera_from_world)
-    for number, own in zip(ids.tolist(), np.split(runs, firsts[1:]), strict=False):
-        bounds = np.column_stack([edges[own], edges[own + 1]]).ravel()
-        counts = np.trim_zeros(np.diff(bounds, prepend=0, append=columns.size).tolist(), "b")
-        rle = coco_mask.frPyObjects({"counts": counts, "size": [height, width]}, height, width)
-        x, y, w, h = map(int, coco_mask.toBbox(rle))
-        pixels, whole = sum(counts[1::2]), silhouettes[number - 1]
+    text, facts = _run_lengths(cv2.transpose(instance).ravel(), height, job.labelled)
+    poses = transforms.matrix(camera.camera_from_world) @ transforms.matrices(job.bodies[: job.labelled])
+    rotations, translations = poses[:, :3, :3].round(8).tolist(), poses[:, :3, 3].round(5).tolist()
+    labels, counts = [], text.tobytes().decode()
+    for place, (first, last, pixels, x, y, right, bottom) in enumerate(facts.tolist()):
+        if not pixels:
+            continue
+        whole, body = silhouettes[place], job.bodies[place]
         # Cycles and the rasteriser may differ by an edge pixel; the whole always holds what is visible.
-        left, top, wide, high = whole.box() if whole.pixels else (x, y, w, h)
-        x0, y0, x1, y1 = min(x, left), min(y, top), max(x + w, left + wide), max(y + h, top + high)
-        body, amodal_rle = job.bodies[number - 1], None
-        if amodal:
-            amodal_rle = coco_mask.encode(np.asfortranarray(whole.mask(height, width) | (instance == number)))["counts"]
-        camera_from_part = camera_from_world @ transforms.matrix(body.world_from_body)
+        left, top, wide, high = whole.box() if whole.pixels else (x, y, 0, 0)
+        x0, y0, x1, y1 = min(x, left), min(y, top), max(right, left + wide), max(bottom, top + high)
+        hidden_too = masks.encode(whole.mask(height, width) | (instance == place + 1))["counts"] if amodal else None
         labels.append(
             Label(
-                instance=number,
+                instance=place + 1,
                 part=str(body.part),
-                box_visible=(x, y, w, h),
+                box_visible=(x, y, right - x, bottom - y),
                 box_amodal=(x0, y0, x1 - x0, y1 - y0),
                 pixels_visible=pixels,
                 pixels_amodal=max(pixels, whole.pixels),
-                mask_rle=rle["counts"].decode(),
-                amodal_rle=amodal_rle,
-                camera_from_part=transforms.pose(camera_from_part[:3, :3].round(8), camera_from_part[:3, 3].round(5)),
+                mask_rle=counts[first:last],
+                amodal_rle=hidden_too,
+                camera_from_part=Pose(rotation=rotations[place], translation_mm=translations[place]),
                 scale=body.scale[0],
             )
         )
     return tuple(labels)
+
+
+@kernel
+def _run_lengths(columns: Array, height: int, instances: int) -> tuple[Array, Array]:
+    """COCO's compressed counts of all instances in one text; and for each its span there, its pixels, and its edges."""
+    edges = np.append(np.flatnonzero(columns[1:] != columns[:-1]) + 1, columns.size)
+    starts = np.append(0, edges[:-1])
+    runs = np.flatnonzero(columns[starts])
+    runs = runs[np.argsort(columns[starts[runs]], kind="mergesort")]
+    text, length, at = np.empty(14 * len(runs) + 7 * instances, np.uint8), 0, 0
+    facts, counts = np.zeros((instances, 7), np.int64), np.empty(2 * len(runs) + 1, np.int64)
+    for place in range(instances):
+        end = size = pixels = right = bottom = 0
+        left, top, first = columns.size, height, length
+        while at < len(runs) and columns[starts[runs[at]]] == place + 1:
+            start, stop = starts[runs[at]], edges[runs[at]]
+            counts[size], counts[size + 1] = start - end, stop - start
+            end, size, pixels, at = stop, size + 2, pixels + stop - start, at + 1
+            left, right = min(left, start // height), (stop - 1) // height + 1
+            wraps = start // height != (stop - 1) // height
+            top, bottom = (
+                min(top, 0 if wraps else start % height),
+                max(bottom, height if wraps else (stop - 1) % height + 1),
+            )
+        counts[size] = columns.size - end
+        for i in range(size + (end < columns.size)):
+            value, more = counts[i] - (counts[i - 2] if i > 2 else 0), True
+            while more:  # five bits to a character, as in pycocotools' `rleToString`
+                bits, value = value & 31, value >> 5
+                more = value != (-1 if bits & 16 else 0)
+                text[length], length = 48 + bits + 32 * more, length + 1
+        facts[place] = first, length, pixels, left, top, right, bottom
+    return text[:length], facts

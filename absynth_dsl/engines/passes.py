@@ -1,7 +1,7 @@
 """The passes that follow from the surfaces alone, and so mean the same on every engine."""
 
-import math
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,41 +30,45 @@ def data_passes(
 
 def false_color(surfaces: Surfaces, job: Job, camera: Camera) -> Image:
     """The normal as a colour, its hue turned for each body, times the cosine between normal and line of sight."""
-    turns = [transforms.about((1, 1, 1), 360 * body.material.hue_shift) for body in job.bodies]
-    hues = np.array([np.zeros((3, 3)), *turns], np.float32)
+    hues = _hue_turns(tuple(body.material.hue_shift for body in job.bodies))
     ray_x, ray_y = (slopes * np.float32(not camera.orthographic) for slopes in transforms.rays(camera))
     return _false_color(surfaces.body, surfaces.normal, hues, ray_x, ray_y)
+
+
+@lru_cache(maxsize=1)
+def _hue_turns(shifts: tuple[float, ...]) -> Array:
+    return np.array([np.zeros((3, 3)), *(transforms.about((1, 1, 1), 360 * shift) for shift in shifts)], np.float32)
 
 
 @kernel
 def _false_color(body: Array, normal: Array, hues: Array, ray_x: Array, ray_y: Array) -> Image:
     height, width = body.shape
     rgb = np.empty((height, width, 3), np.uint8)
-    brightness = np.empty(width, np.float32)
+    shades = np.empty((3, width), np.uint8)
     one, half = np.float32(1), np.float32(127.5)
     for y in range(height):
-        nx, ny, nz, dy = normal[0, y], normal[1, y], normal[2, y], ray_y[y]
-        for x in range(width):
-            dx = ray_x[x]
-            brightness[x] = abs(nx[x] * dx + ny[x] * dy + nz[x]) / math.sqrt(dx * dx + dy * dy + one) * half
-        for x in range(width):
-            b = body[y, x]
+        nx, ny, nz, dy, x = normal[0, y], normal[1, y], normal[2, y], ray_y[y], 0
+        brightness = np.abs(nx * ray_x + ny * dy + nz) / np.sqrt(ray_x * ray_x + (dy * dy + one)) * half
+        while x < width:  # along each body's span, the loop is one that the processor can take eight pixels at a time
+            b, start = body[y, x], x
+            while x < width and body[y, x] == b:
+                x += 1
             for c in range(3):
-                turned = hues[b, c, 0] * nx[x] + hues[b, c, 1] * ny[x] + hues[b, c, 2] * nz[x]
-                rgb[y, x, c] = np.uint8(min(one + turned, one + one) * brightness[x])
+                (p, q, r), shade = hues[b, c], shades[c]
+                for i in range(np.uint64(start), np.uint64(x)):
+                    shade[i] = np.int32(min(one + p * nx[i] + q * ny[i] + r * nz[i], one + one) * brightness[i])
+        for x in range(width):
+            rgb[y, x, 0], rgb[y, x, 1], rgb[y, x, 2] = shades[0, x], shades[1, x], shades[2, x]
     return rgb
 
 
 def _in_part(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore, *, project: bool) -> Array:
     """A point's coordinates in its part, in longest sides from 0 to 1, and 0 outside the labelled parts. The box
     projection that serves as UV keeps the two that follow the axis nearest to the normal."""
-    camera_from_world = transforms.matrix(camera.camera_from_world)
-    unit_from_camera = np.zeros((job.labelled, 3, 4), np.float32)
-    for place, body in enumerate(job.bodies[: job.labelled]):
-        length = (meshes[body.mesh].size_mm * body.scale).max()
-        unit_from_camera[place] = (
-            np.linalg.inv(camera_from_world @ transforms.matrix(body.world_from_body))[:3] / length
-        )
+    parts = job.bodies[: job.labelled]
+    lengths = np.array([(meshes[body.mesh].size_mm * body.scale).max() for body in parts])
+    part_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world) @ transforms.matrices(parts))
+    unit_from_camera = (part_from_camera[:, :3] / lengths[:, None, None]).astype(np.float32)
     rays = *transforms.rays(camera), camera.orthographic
     return _coordinates(surfaces.body, surfaces.depth, surfaces.normal, unit_from_camera, rays, project)
 

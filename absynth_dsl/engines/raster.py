@@ -19,36 +19,39 @@ class Canvas:
     def __init__(self, camera: Camera) -> None:
         self.camera = camera
         self.inverse_depth = np.zeros((camera.height, camera.width), np.float32)
-        self.body = np.zeros((camera.height, camera.width), np.uint16)
-        self.face = np.empty((camera.height, camera.width), np.int32)
+        self._face = np.full((camera.height, camera.width), -1, np.int32)  # counted through all the meshes
+        self._faces = 0
         self.silhouettes: list[Silhouette] = []
         # An orthographic camera has `far - z` where a perspective one has 1/z: both are linear across the image.
         self._far_mm = 1000 * camera.near_mm if camera.orthographic else 0.0
         self._camera_from_world = transforms.matrix(camera.camera_from_world)
-        self._drawn: list[tuple[Mesh, Array, tuple[int, int, int, int]]] = []
+        self._drawn: list[tuple[Mesh, Array, int]] = []
 
     def draw(self, mesh: Mesh, world_from_mesh: Array, *, silhouette: bool = False) -> None:
         camera, motion = self.camera, self._camera_from_world @ world_from_mesh
-        buffers = self.inverse_depth, self.body, self.face
-        number, lens = len(self._drawn) + 1, (*transforms.lens(camera), self._far_mm)
+        buffers, lens = (self.inverse_depth, self._face), (*transforms.lens(camera), self._far_mm)
         cover, window = _draw(
-            mesh.vertices, mesh.faces, mesh.closed, motion, lens, camera.near_mm, buffers, number, silhouette
+            mesh.vertices, mesh.faces, mesh.closed, motion, lens, camera.near_mm, buffers, self._faces, silhouette
         )
-        self._drawn.append((mesh, motion, window))
+        self._drawn.append((mesh, motion, self._faces))
+        self._faces += len(mesh.faces)
         if silhouette:
             self.silhouettes.append(Silhouette(cover, window[:2], cv2.countNonZero(cover)))
 
     def surfaces(self, colors: Array | None = None) -> Surfaces:
         """`colors`, (3, H, W) float32, is filled with the linear colours of the meshes that have their own."""
-        normal = np.zeros((3, *self.body.shape), np.float32)
-        buffers, rays = (self.body, self.face), (*transforms.rays(self.camera), self.camera.orthographic)
-        for number, (mesh, motion, window) in enumerate(self._drawn, 1):
+        spans, firsts = _spans(self._face, self._faces), [first for _, _, first in self._drawn]
+        bounds = spans[:, 0].searchsorted([*firsts, self._faces]).tolist()
+        body, normal = np.zeros(self._face.shape, np.uint16), np.zeros((3, *self._face.shape), np.float32)
+        rays, planes = (
+            (*transforms.rays(self.camera), self.camera.orthographic),
+            (body, normal, normal if colors is None else colors),
+        )
+        for place, (mesh, motion, first) in enumerate(self._drawn):
             arrays = mesh.vertices, mesh.faces, mesh.normals, mesh.colors[: 0 if colors is None else None]
-            _interpolate(arrays, motion, window, buffers, number, rays, normal, normal if colors is None else colors)
+            _interpolate(arrays, motion, spans[bounds[place] : bounds[place + 1]], first, place + 1, rays, planes)
         _normalise(normal.reshape(3, -1))
-        invert, whole = (np.subtract, self._far_mm) if self.camera.orthographic else (np.divide, 1)
-        depth = invert(whole, self.inverse_depth, out=np.zeros_like(self.inverse_depth), where=self.body > 0)
-        return Surfaces(self.body, depth, normal, self.silhouettes)
+        return Surfaces(body, _depth(self.inverse_depth, np.float32(self._far_mm)), normal, self.silhouettes)
 
 
 Triple = tuple[float, float, float]
@@ -87,13 +90,13 @@ def _draw(
     motion: Array,
     lens: Lens,
     near: float,
-    buffers: tuple[Array, Array, Array],
-    number: int,
+    buffers: tuple[Array, Array],
+    first_face: int,
     silhouette: bool,
 ) -> tuple[Array, tuple[int, int, int, int]]:
     """Draws one mesh. Gives the pixels that it covers, and the window (x0, y0, x1, y1) that they lie in."""
-    inverse_depth, bodies, face_ids = buffers
-    height, width = bodies.shape
+    inverse_depth, face_ids = buffers
+    height, width = face_ids.shape
     screen, ahead = np.empty((len(vertices), 3)), np.ones(len(vertices), np.bool_)
     left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
     behind = 0
@@ -161,41 +164,54 @@ def _draw(
                     continue
                 row, base = np.uint64(y), a[2] + (y - a[1]) * per_y - a[0] * per_x
                 for x in range(max(start, 0), min(stop, width)):
-                    column, nearness = np.uint64(x), np.float32(base + x * per_x)
+                    column, nearness = np.uint64(x), np.float32(base + np.int32(x) * per_x)
                     if nearness > inverse_depth[row, column]:
                         inverse_depth[row, column] = nearness
-                        bodies[row, column] = number
-                        face_ids[row, column] = face
+                        face_ids[row, column] = first_face + face
     return cover, (x0, y0, x1, y1)
+
+
+@kernel
+def _spans(face_ids: Array, faces: int) -> Array:
+    """(N, 4): the face, the row, and the start and the stop of each stretch that shows one face; by face."""
+    height, width = face_ids.shape
+    spans, count = np.empty((height * width, 4), np.int32), 0
+    for y in range(height):
+        row, start = face_ids[y], 0
+        for x in range(1, width + 1):
+            if x == width or row[np.uint64(x)] != row[np.uint64(x - 1)]:
+                spans[count, 0], spans[count, 1], spans[count, 2], spans[count, 3] = row[start], y, start, x
+                count, start = count + (row[start] >= 0), x
+    places, by_face = np.zeros(faces + 1, np.int32), np.empty((count, 4), np.int32)
+    for span in range(count):
+        places[spans[span, 0] + 1] += 1
+    for face in range(faces):
+        places[face + 1] += places[face]
+    for span in range(count):
+        for k in range(4):
+            by_face[places[spans[span, 0]], k] = spans[span, k]
+        places[spans[span, 0]] += 1
+    return by_face
 
 
 @kernel
 def _interpolate(
     mesh: tuple[Array, Array, Array, Array],
     motion: Array,
-    window: tuple[int, int, int, int],
-    buffers: tuple[Array, Array],
+    spans: Array,
+    first_face: int,
     number: int,
     rays: tuple[Array, Array, bool],
-    normal: Array,
-    color: Array,
+    planes: tuple[Array, Array, Array],
 ) -> None:
-    """Where a ray d meets the triangle abc, a's weight is d . (b x c): correct in perspective, and linear in x."""
-    vertices, faces, normals, colors = mesh
-    bodies, face_ids = buffers
-    ray_x, ray_y, orthographic = rays
-    height, width = bodies.shape
+    """Where a ray d meets the triangle abc, a's weight is d . (b x c): correct in perspective, and linear in d. The
+    spans come face by face, so what is constant over a face is worked out once."""
+    (vertices, faces, normals, colors), (ray_x, ray_y, orthographic), (bodies, normal, color) = mesh, rays, planes
     turn = motion[:, :3] / (motion[:3, :3] ** 2).sum(axis=0)  # the inverse transpose of a rotation times a scale
-    right = min(window[2], width)
-    for y in range(max(window[1], 0), min(window[3], height)):
-        x = max(window[0], 0)
-        while x < right:
-            if bodies[y, x] != number:
-                x += 1
-                continue
-            face, start = face_ids[y, x], x
-            while x < right and bodies[y, x] == number and face_ids[y, x] == face:
-                x += 1
+    face, weights, linear = -1, np.empty((3, 3)), np.empty((3, 3))
+    for span in range(len(spans)):
+        if spans[span, 0] - first_face != face:
+            face = spans[span, 0] - first_face
             a = _moved(motion, vertices, faces[face, 0])
             b = _moved(motion, vertices, faces[face, 1])
             c = _moved(motion, vertices, faces[face, 2])
@@ -204,31 +220,40 @@ def _interpolate(
             wa, wb, wc = _cross(b, c), _cross(c, a), _cross(a, b)
             # The weights sum to this determinant over z, so a face seen from behind turns its normal by itself.
             factor = -1 / (abs(a[0] * wa[0] + a[1] * wa[1] + a[2] * wa[2]) + 1e-30)
-            slopes = wa[0] * factor, wb[0] * factor, wc[0] * factor
-            dy = ray_y[y]
-            bases = (wa[1] * dy + wa[2]) * factor, (wb[1] * dy + wb[2]) * factor, (wc[1] * dy + wc[2]) * factor
+            for j in range(3):
+                weights[0, j], weights[1, j], weights[2, j] = wa[j] * factor, wb[j] * factor, wc[j] * factor
+                linear[0, j] = linear[1, j] = linear[2, j] = 0
             for axis in range(3):
-                slope = base = 0.0
                 for k in range(3):
-                    value = (
-                        turn[axis, 0] * normals[face, k, 0]
-                        + turn[axis, 1] * normals[face, k, 1]
-                        + turn[axis, 2] * normals[face, k, 2]
-                    )
-                    slope, base = slope + value * slopes[k], base + value * bases[k]
-                for i in range(start, x):
-                    normal[axis, np.uint64(y), np.uint64(i)] = base + slope * ray_x[np.uint64(i)]
-            if len(colors):
-                for i in range(start, x):
-                    u, v, w = (
-                        bases[0] + slopes[0] * ray_x[i],
-                        bases[1] + slopes[1] * ray_x[i],
-                        bases[2] + slopes[2] * ray_x[i],
-                    )
-                    for channel in range(3):
-                        mixed = u * colors[face, 0, channel] + v * colors[face, 1, channel]
-                        level = (mixed + w * colors[face, 2, channel]) / (u + v + w)
-                        color[channel, y, i] = LINEAR_FROM_BYTE[min(max(int(level + 0.5), 0), 255)]
+                    value = turn[axis, 0] * normals[face, k, 0] + turn[axis, 1] * normals[face, k, 1]
+                    value += turn[axis, 2] * normals[face, k, 2]
+                    for j in range(3):
+                        linear[axis, j] += value * weights[k, j]
+        y, start, stop = np.uint64(spans[span, 1]), np.uint64(spans[span, 2]), np.uint64(spans[span, 3])
+        dy = ray_y[y]
+        for i in range(start, stop):
+            bodies[y, i] = number
+        for axis in range(3):
+            slope, base = linear[axis, 0], linear[axis, 1] * dy + linear[axis, 2]
+            for i in range(start, stop):
+                normal[axis, y, i] = base + slope * ray_x[i]
+        if len(colors):
+            for i in range(start, stop):
+                u = weights[0, 0] * ray_x[i] + weights[0, 1] * dy + weights[0, 2]
+                v = weights[1, 0] * ray_x[i] + weights[1, 1] * dy + weights[1, 2]
+                w = weights[2, 0] * ray_x[i] + weights[2, 1] * dy + weights[2, 2]
+                for channel in range(3):
+                    mixed = u * colors[face, 0, channel] + v * colors[face, 1, channel]
+                    level = (mixed + w * colors[face, 2, channel]) / (u + v + w)
+                    color[channel, y, i] = LINEAR_FROM_BYTE[min(max(int(level + 0.5), 0), 255)]
+
+
+@kernel
+def _depth(nearness: Array, far: np.float32) -> Array:
+    flat, depth = nearness.ravel(), np.empty(nearness.size, np.float32)
+    for i in range(len(flat)):
+        depth[i] = np.float32(0) if flat[i] == 0 else far - flat[i] if far else np.float32(1) / flat[i]
+    return depth.reshape(nearness.shape)
 
 
 @kernel

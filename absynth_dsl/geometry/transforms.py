@@ -14,9 +14,17 @@ METRES_PER_MM = 0.001
 
 
 def matrix(pose: Pose) -> Array:
-    result = np.eye(4)
-    result[:3, :3], result[:3, 3] = pose.rotation, pose.translation_mm
-    return result
+    return np.array(_rows(pose), float)
+
+
+def matrices(bodies: Sequence[Body]) -> Array:
+    """(N, 4, 4): their poses in the world."""
+    return np.array([_rows(body.world_from_body) for body in bodies], float).reshape(-1, 4, 4)
+
+
+def _rows(pose: Pose) -> list[tuple[float, ...]]:
+    (a, b, c), (x, y, z) = pose.rotation, pose.translation_mm
+    return [(*a, x), (*b, y), (*c, z), (0, 0, 0, 1)]
 
 
 def pose(rotation: Array, translation_mm: Array) -> Pose:

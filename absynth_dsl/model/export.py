@@ -5,8 +5,8 @@ from pathlib import Path
 
 from absynth_dsl import files
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.model.model import model_folder, read_card
-from absynth_dsl.plugin.registry import STYLES, TRAINERS, configure
+from absynth_dsl.model.model import model_folder, read_card, styles_of
+from absynth_dsl.plugin.registry import TRAINERS
 
 
 def export(run: Path | str, out: Path | str | None = None, *, without_style: bool = False) -> Path:
@@ -14,7 +14,7 @@ def export(run: Path | str, out: Path | str | None = None, *, without_style: boo
     import onnx
 
     card = read_card(folder := model_folder(run))
-    forms = [] if without_style else [configure(STYLES, style).plugin.torch_form() for style in card.style]
+    forms = [] if without_style else [style.torch_form() for style in styles_of(card, folder)]
     if None in forms:
         raise AbsynthError(
             f"the style {card.style[forms.index(None)]['type']} has no torch form, so it cannot go into an ONNX file. "

@@ -2,17 +2,21 @@
 
 import json
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 from pydantic import ValidationError
 
-from absynth_dsl import images
-from absynth_dsl.arrays import Image
+from absynth_dsl import images, masks
+from absynth_dsl.arrays import Array, Image
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.model.card import FILE, FORMAT, Card
-from absynth_dsl.plugin import Detector, StyleStack
+from absynth_dsl.motion import around, cut
+from absynth_dsl.plugin import Detector, Style, StyleStack
 from absynth_dsl.plugin.registry import STYLES, TRAINERS, configure
 
 
@@ -21,29 +25,56 @@ class Detection:
     class_name: str
     score: float
     bbox: tuple[float, float, float, float]  # x, y, width and height, in the photograph's pixels
+    segmentation: masks.Rle | None = None
+    part: str | None = None  # the exact one, from a model with a second stage
 
 
 class Model:
     """Call it with an RGB image of any size."""
 
-    def __init__(self, card: Card, detector: Detector) -> None:
+    def __init__(self, card: Card, style: StyleStack, detector: Detector) -> None:
         self.card, self.classes = card, tuple(card.classes)
-        self._style = StyleStack(tuple(configure(STYLES, style).plugin for style in card.style))
-        self._detector = detector
+        self._parts = [part for parts in card.classes.values() for part in parts]
+        self._style, self._detector = style, detector
 
-    def __call__(self, rgb: Image, min_score: float = MIN_SCORE) -> list[Detection]:
-        """The detections, best first."""
+    def __call__(self, rgb: Image, min_score: float | None = None) -> list[Detection]:
+        """The detections, best first. Without `min_score`: those of the default score, or a classifier's best guess."""
+        if min_score is None:
+            return self(rgb, 0)[:1] if self.card.task == "classify" else self(rgb, MIN_SCORE)
         resized = images.resize_long_side(images.as_rgb(rgb), self.card.long_side_px)
         found = self._detector(self._style(resized))
         size, resized_size = np.tile(rgb.shape[1::-1], 2), np.tile(resized.shape[1::-1], 2)
         boxes = (np.reshape(found.boxes, (-1, 4)) * size / resized_size).clip(0, size)
         boxes[:, 2:] -= boxes[:, :2]
         detections = [
-            Detection(self.classes[int(class_id)], round(float(score), 5), tuple(box.round(2).tolist()))
-            for box, score, class_id in zip(boxes, found.scores, found.classes, strict=True)
-            if score >= min_score and box[2:].min() > 0
+            Detection(
+                self.classes[int(found.classes[place])],
+                round(float(found.scores[place]), 5),
+                tuple(box.round(2).tolist()),
+                None if found.masks is None else _mask(found.masks[place], box, *rgb.shape[:2]),
+                None if found.parts is None else self._parts[found.parts[place]],
+            )
+            for place, box in enumerate(boxes)
+            if found.scores[place] >= min_score and box[2:].min() > 0
         ]
         return sorted(detections, key=lambda detection: -detection.score)
+
+
+def _mask(field: Array, box: Array, height: int, width: int) -> masks.Rle:
+    """Where the field is positive within the box, once it is stretched over the photograph."""
+    x, y, w, h = window = around(box.tolist(), width, height, 0)
+    across, down = field.shape[1] / width, field.shape[0] / height
+    lookup = np.array([[across, 0, (x + 0.5) * across - 0.5], [0, down, (y + 0.5) * down - 0.5]])
+    flags, mask = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, np.zeros((height, width), np.uint8, order="F")
+    cut(mask, window)[:] = cv2.warpAffine(field, lookup, (w, h), flags=flags, borderMode=cv2.BORDER_REPLICATE) > 0
+    return masks.encode(mask)
+
+
+def styles_of(card: Card, folder: Path) -> tuple[Style, ...]:
+    return tuple(
+        configure(STYLES, style | {option: folder.absolute() / name for option, name in names.items()}).plugin
+        for style, names in zip_longest(card.style, card.style_files, fillvalue=dict[str, Any]())
+    )
 
 
 def read_card(folder: Path) -> Card:
@@ -66,4 +97,4 @@ def model_folder(run: Path | str) -> Path:
 def load_model(run: Path | str) -> Model:
     """The model of a run folder, or of its `model` folder alone."""
     card = read_card(folder := model_folder(run))
-    return Model(card, TRAINERS.load(card.train["type"]).load(folder))
+    return Model(card, StyleStack(styles_of(card, folder)), TRAINERS.load(card.train["type"]).load(folder))

@@ -10,10 +10,10 @@ from pathlib import Path
 import yaml
 
 from absynth_dsl import files
+from absynth_dsl.dataset.class_map import stated_classes
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.labelled import read_labelled
 from absynth_dsl.model.evaluate import Evaluation, evaluate, matched
-from absynth_dsl.model.labelled import read_labelled
-from absynth_dsl.pipeline.classes import stated_classes
 from absynth_dsl.pipeline.folder import locked
 from absynth_dsl.pipeline.run import run_stages
 from absynth_dsl.progress import Progress
@@ -48,7 +48,8 @@ def compare_variants(
     for settings, spec in specs.items():  # all that can be known now, before hours of training
         if spec.scene.train is None:
             raise AbsynthError(f"with {' '.join(settings)}, the scene has no `train`, so there is nothing to compare")
-        matched(read_labelled(real, spec.scene.labels.boxes), stated_classes(spec).classes)
+        task = spec.scene.train.plugin.goal().task
+        matched(read_labelled(real, spec.scene.labels.boxes), stated_classes(spec).classes, task)
     variants: list[Variant] = []
     for settings, spec in specs.items():
         progress.note(f"Variant {len(variants) + 1} of {len(specs)}: {' '.join(settings)}")

@@ -1,6 +1,7 @@
 """A run folder, and the rule that we replace or remove only files that we wrote."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from filelock import FileLock, Timeout
 from absynth_dsl import files
 from absynth_dsl.errors import AbsynthError
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the fields that have defaults, so it is read as it is
 STATE = ".absynth"
 
 
@@ -23,7 +24,7 @@ def locked(root: Path) -> Iterator[None]:
         if taken := [name for name in ("frames", "jobs", "logs", "meshes") if (root / name).exists()]:
             raise AbsynthError(f"{root} is no run folder, and already has `{taken[0]}`; choose another with --out")
         files.write(manifest, json.dumps({"format": FORMAT}))
-    if json.loads(manifest.read_bytes())["format"] > FORMAT:
+    if (written := json.loads(manifest.read_bytes())["format"]) > FORMAT:
         raise AbsynthError(f"{root} was written by a later release of AbSynth; upgrade to open it")
     lock = FileLock(root / STATE / "lock")
     try:
@@ -31,9 +32,28 @@ def locked(root: Path) -> Iterator[None]:
     except Timeout:
         raise AbsynthError(f"another run is using {root}; wait for it, or choose another folder with --out") from None
     try:
+        if written < FORMAT:
+            files.write(manifest, json.dumps({"format": FORMAT}))
         yield
     finally:
         lock.release()
+
+
+class Stopwatch:
+    """Times the stages that have work to do, and remembers those of earlier runs."""
+
+    def __init__(self, root: Path) -> None:
+        self._path, self.stages = root / STATE / "seconds.json", list[str]()
+
+    def seconds(self) -> dict[str, float]:
+        return json.loads(self._path.read_bytes()) if self._path.exists() else {}
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.stages.append(stage)
+        files.write(self._path, json.dumps(self.seconds() | {stage: time.monotonic() - started}))
 
 
 @dataclass(frozen=True)

@@ -1,42 +1,64 @@
 """The frames and images of every split."""
 
 import shutil
+from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.pipeline.keys import Keys
-from absynth_dsl.pipeline.tasks import SplitTasks
+from absynth_dsl.pipeline.tasks import SplitTasks, Tasks
 from absynth_dsl.pipeline.workers import run_all
 from absynth_dsl.progress import Progress
-from absynth_dsl.spec.scene import Spec
 
-LEAST_BYTES_A_PIXEL = {"rgb": 0.1, "instance": 0.01, "depth": 1, "normal": 0.3, "uv": 0.3}
+# The least and the usual. An image that is styled counts as one more `rgb`.
+BYTES_A_PIXEL = {"rgb": (0.1, 0.4), "instance": (0.01, 0.03), "depth": (1, 3), "normal": (0.3, 1), "uv": (0.3, 1)}
 
 
-def generate(spec: Spec, keys: Keys, root: Path, workers: int, progress: Progress) -> bool:
-    """Whether there was anything to do."""
-    plan, least_bytes = [], 0.0
-    for name, split in spec.splits.items():
-        tasks, (width, height) = SplitTasks.prepare(spec, name, root), split.camera.resolution
-        folders = [SceneFolder(root, name, index) for index in range(split.scenes)]
-        unrendered = {folder.index for folder in folders if not folder.has_frames(keys.frames[name], tasks.passes)}
-        stale = [f.index for f in folders if f.index in unrendered or not f.has_images(keys.images[name])]
-        if stale:
-            plan.append((tasks, stale, "Rendering" if unrendered else "Styling"))
-        new_pixels = sum(not folders[index].path.exists() for index in unrendered) * split.views * width * height
-        least_bytes += new_pixels * sum(LEAST_BYTES_A_PIXEL.get(name, 0) for name in tasks.passes)
-    if least_bytes > (free := shutil.disk_usage(root).free):
-        raise AbsynthError(f"the frames need at least {least_bytes / 1e9:.1f} GB, and {root} has {free / 1e9:.1f} GB")
+@dataclass(frozen=True)
+class Step:
+    tasks: Tasks
+    indices: list[int]
+    restyle: bool  # their frames are there
 
-    for tasks, stale, verb in plan:
+
+def outstanding(splits: Iterable[Tasks], keys: Keys, root: Path, progress: Progress) -> list[Step]:
+    """What is left to do, if the disk can hold it."""
+    plan, least, usual = [], 0.0, 0.0
+    for tasks in splits:
+        unrendered, unstyled = [], []
+        for folder in (SceneFolder(root, tasks.name, index) for index in range(tasks.scenes)):
+            if not folder.has_frames(keys.frames[tasks.name], tasks.passes):
+                unrendered.append(folder.index)
+                pixels = 0 if folder.path.exists() else tasks.views(folder.index) * tasks.pixels
+                sizes = [BYTES_A_PIXEL.get(name, (0, 0)) for name in (*tasks.passes, *["rgb"] * bool(tasks.styling))]
+                least, usual = least + pixels * sum(s[0] for s in sizes), usual + pixels * sum(s[1] for s in sizes)
+            elif not folder.has_images(keys.images[tasks.name]):
+                unstyled.append(folder.index)
+        plan += [step for step in (Step(tasks, unrendered, False), Step(tasks, unstyled, True)) if step.indices]
+    if least > (free := shutil.disk_usage(root).free):
+        raise AbsynthError(f"the frames need at least {least / 1e9:.1f} GB, and {root} has {free / 1e9:.1f} GB")
+    if usual > min(1e9, free / 2):
+        progress.note(f"The new frames will take about {usual / 1e9:.1f} GB of the {free / 1e9:.1f} GB that are free.")
+    return plan
+
+
+def generate(plan: Iterable[Step], keys: Keys, workers: int, progress: Progress, ray: str | None) -> None:
+    """Only rendering goes to a Ray cluster: the rest would spend longer in sending pictures than in working."""
+    for step in plan:
+        tasks, rendering = step.tasks, isinstance(step.tasks, SplitTasks) and not step.restyle
         work = tasks.work(partial(tasks.generate, keys.frames[tasks.name], keys.images[tasks.name]))
-        with (
-            progress.stage(f"{verb} {tasks.name}", len(stale) * tasks.split.views) as stage,
-            closing(run_all(work, stale, tasks.workers(workers), root / "logs")) as finished,
-        ):
-            for _ in finished:
-                stage.advance(tasks.split.views)
-    return bool(plan)
+        if ray and rendering:
+            from absynth_dsl.pipeline.remote import run_remotely
+
+            assert isinstance(tasks, SplitTasks)
+            running = run_remotely(ray, tasks, work, step.indices)
+        else:
+            running = run_all(work, step.indices, tasks.workers(workers), tasks.root / "logs")
+        title = f"{'Rendering' if rendering else 'Styling' if step.restyle else 'Reading'} {tasks.name.strip('_')}"
+        with progress.stage(title, sum(map(tasks.views, step.indices))) as stage, closing(running):
+            for index, _ in running:
+                stage.advance(tasks.views(index))

@@ -2,25 +2,33 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from absynth_dsl import files
 from absynth_dsl.dataset.class_map import ClassMap
-from absynth_dsl.plugin import Plugin
+from absynth_dsl.plugin import Plugin, Style
 from absynth_dsl.plugin.registry import Configured
+from absynth_dsl.spec.datasets import REAL, Imported
 from absynth_dsl.spec.scene import Spec, Split
 
 RENDERING = 1  # raise it when the same split gives other frames
-EXPORTING = 1  # likewise, when the same frames give other exports
+IMPORTING = 1  # likewise, when the same dataset does
+EXPORTING = 1  # or the same frames give other exports
 
 
 class Keys:
     def __init__(self, spec: Spec) -> None:
         self._spec, self._contents = spec, dict[Path, str]()
         self.frames = {name: files.digest(RENDERING, name, self._split(split)) for name, split in spec.splits.items()}
-        style = [self.plugin(style) for style in spec.scene.style]
-        self.images = {
+        self.frames |= {name: files.digest(IMPORTING, self._pictures(source)) for name, source in spec.imported.items()}
+
+    @cached_property
+    def images(self) -> dict[str, str]:
+        spec, style = self._spec, [self.plugin(style) for style in self._spec.scene.style]
+        return {
             name: files.digest(key, style, [self.plugin(step) for step in spec.augment(name) if step.plugin.bake])
             for name, key in self.frames.items()
         }
@@ -28,20 +36,22 @@ class Keys:
     def export(self, class_map: ClassMap) -> str:
         return files.digest(
             EXPORTING,
-            self._labelled(self.images, class_map),
+            self._labelled({name: self.images[name] for name in self._spec.split_names}, class_map),
             [model.mesh_name for model in self._spec.parts().values()],
         )
 
     def model(self, class_map: ClassMap) -> str:
         scene = self._spec.scene
         plugins = [self.plugin(plugin) for plugin in (*scene.style, *scene.augment, scene.train) if plugin]
-        return files.digest(self._labelled({"train": self.frames["train"]}, class_map), plugins)
+        real = [self.frames[REAL], scene.real.share] if scene.real else []
+        return files.digest(self._labelled({"train": self.frames["train"]}, class_map), plugins, *real)
 
     def plugin(self, plugin: Configured[Plugin]) -> list[Any]:
-        return [plugin.package, self._by_content(plugin.as_yaml("python"))]
+        reads = plugin.plugin.files() if isinstance(plugin.plugin, Style) else {}  # its default weights too
+        return [plugin.package, self._by_content(plugin.as_yaml("python") | reads)]
 
     def _labelled(self, keys: Mapping[str, str], class_map: ClassMap) -> list[Any]:
-        splits = [(key, self._spec.splits[name].scenes) for name, key in keys.items()]
+        splits = [(key, self._spec.scene.splits[name].scenes) for name, key in keys.items()]
         return [splits, class_map.to_json(), self._spec.scene.labels.model_dump()]
 
     def _split(self, split: Split) -> list[Any]:
@@ -51,6 +61,9 @@ class Keys:
         unused |= {"layout": {"container": {"file", "unit"}}}
         meshes = [[(model.part, model.mesh_name) for model in entry.models] for entry in split.sources()]
         return [meshes, self._by_content(split.model_dump(exclude=unused))]
+
+    def _pictures(self, source: Imported) -> list[Any]:
+        return [source.long_side_px, [files.digest(self._by_content(asdict(p))) for p in source.labelled.photos]]
 
     def _by_content(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,7 +1,6 @@
 """Looking at a scene without running it: its jobs, and a contact sheet."""
 
 import tempfile
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -9,12 +8,12 @@ from pathlib import Path
 
 from absynth_dsl import drawing, files
 from absynth_dsl.arrays import Image
-from absynth_dsl.dataset.annotations import Dataset
+from absynth_dsl.dataset.annotations import annotate
+from absynth_dsl.dataset.class_map import stated_classes
 from absynth_dsl.files import Files
 from absynth_dsl.frame import Frame
-from absynth_dsl.pipeline.classes import stated_classes
 from absynth_dsl.pipeline.folder import Output, locked
-from absynth_dsl.pipeline.tasks import SplitTasks
+from absynth_dsl.pipeline.tasks import SplitTasks, Tasks, prepare
 from absynth_dsl.pipeline.workers import run_all
 from absynth_dsl.progress import Progress
 from absynth_dsl.spec.scene import Spec
@@ -40,29 +39,30 @@ def write_jobs(spec: Spec, root: Path, blend: bool, workers: int, progress: Prog
 
 def contact_sheet(spec: Spec, scenes: int, workers: int, progress: Progress) -> Image:
     """The first view of each split's first scenes, just as a run makes it. Kubric is slow, so it gets one scene."""
-    rows = []
+    rows, classes = [], stated_classes(spec)
+    class_of = classes.by_any_name(spec.class_by_part())
     with tempfile.TemporaryDirectory(prefix="absynth-") as scratch:
-        dataset = Dataset(Path(scratch), {}, stated_classes(spec), spec.scene.labels, {})
-        for name, split in spec.splits.items():
-            tasks = SplitTasks.prepare(spec, name, dataset.root)
-            tasks = replace(tasks, split=split.model_copy(update={"views": 1}))
-            count = min(split.scenes, 1 if split.render.engine == "kubric" else scenes)
-            frames = {}
+        for name in spec.split_names:
+            tasks, title = prepare(spec, name, Path(scratch)), "a dataset"
+            count = min(tasks.scenes, scenes)
+            if isinstance(tasks, SplitTasks):
+                tasks, render = replace(tasks, split=tasks.split.model_copy(update={"views": 1})), tasks.split.render
+                count, title = 1 if render.engine == "kubric" else count, f"{render.engine}, {render.shading}"
             with progress.stage(f"Rendering {name}", count) as stage:
-                logs = files.cache_folder() / "logs"
-                for index, frame in run_all(tasks.work(tasks.first_frame), range(count), workers, logs):
-                    frames[index] = frame
+                logs, staged = files.cache_folder() / "logs", {}
+                for index, made in run_all(tasks.work(partial(_stages, tasks)), range(count), workers, logs):
+                    staged[index] = made
                     stage.advance()
-            rows += [list(_stages(tasks, index, frames[index], dataset)) for index in range(count)]
+            for index, (frame, pictures) in sorted(staged.items()):
+                found = annotate(frame, class_of, spec.scene.labels)
+                labels = drawing.with_boxes(frame.rgb, [(a.box, a.class_id, classes.names[a.class_id]) for a in found])
+                rows.append([(f"{name} {index}: {title}", pictures.pop("rgb")), *pictures.items(), ("labels", labels)])
     return drawing.contact_sheet(rows)
 
 
-def _stages(tasks: SplitTasks, index: int, frame: Frame, dataset: Dataset) -> Iterator[tuple[str, Image]]:
-    styling = tasks.styling
-    yield f"{tasks.name} {index}: {tasks.split.render.engine}, {tasks.split.render.shading}", frame.rgb
-    if styling.style.styles:
-        yield "style", styling.style(frame.rgb)
-    if styling.augmentations:
-        yield "augmented", styling(frame, Streams(tasks.split.seed, tasks.name, index)("augment"))
-    captions = [(a.box, a.class_id, dataset.class_map.names[a.class_id]) for a in dataset.annotations(frame)]
-    yield "labels", drawing.with_boxes(frame.rgb, captions)
+def _stages(tasks: Tasks, index: int) -> tuple[Frame, dict[str, Image]]:
+    """The frame as the augmentations leave it, and the picture at each stage."""
+    frame, styling = tasks.first_frame(index), tasks.styling
+    sample = styling(frame, Streams(tasks.seed, tasks.name, index)("augment"), drawn := styling.style(frame.rgb))
+    pictures = {"rgb": frame.rgb} | ({"style": drawn} if styling.style.styles else {})
+    return sample.frame, pictures | ({"augmented": sample.image} if styling.augmentations else {})

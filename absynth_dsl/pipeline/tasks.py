@@ -1,45 +1,107 @@
 """What a worker does for one scene."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from absynth_dsl import files, images
+from absynth_dsl.dataset import imported
 from absynth_dsl.dataset.exports import PASSES_READ
-from absynth_dsl.dataset.store import SceneFolder
+from absynth_dsl.dataset.store import SceneFolder, Styled
 from absynth_dsl.dataset.styling import Styling
+from absynth_dsl.errors import AbsynthError
 from absynth_dsl.frame import Frame
 from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Job, Pass
+from absynth_dsl.job import Camera, Job, Pass
+from absynth_dsl.labelled import Photo
 from absynth_dsl.pipeline.workers import Result, Work
 from absynth_dsl.spec.scene import Spec, Split
 from absynth_dsl.streams import Streams
 
 MAX_BLENDERS = 4  # Cycles spreads each render over all cores by itself
+PHOTOS_A_SCENE = 8
 
 
 @dataclass(frozen=True)
-class SplitTasks:
-    """The compiler and the engines are imported by the workers alone."""
+class Tasks(ABC):
+    """Of one split, whose scenes are rendered or read."""
 
     name: str
-    split: Split
+    seed: int
     styling: Styling
     root: Path
-    photos: tuple[Path, ...]
     passes: tuple[Pass, ...]  # which are stored
+    keep_drawings: bool  # before their augmentations, which spares training the style
+
+    @property
+    @abstractmethod
+    def scenes(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def pixels(self) -> int:
+        """Of a view."""
+
+    @abstractmethod
+    def views(self, index: int) -> int: ...
+
+    @abstractmethod
+    def frames(self, index: int) -> tuple[Job | None, Iterator[tuple[Camera, Frame]]]: ...
+
+    def work(self, function: Callable[[int], Result]) -> Work[Result]:
+        return Work(self.name, function, 900 + self.views(0) * (10 + 60 * self.pixels / 1e6))
+
+    def workers(self, wanted: int) -> int:
+        return wanted
+
+    def first_frame(self, index: int) -> Frame:
+        return next(self.frames(index)[1])[1]
+
+    def generate(self, frames_key: str, images_key: str, index: int) -> None:
+        """Makes the scene's frames unless they are there, and styles each view as it comes."""
+        folder, styling = SceneFolder(self.root, self.name, index), self.styling.baked()
+        if folder.has_frames(frames_key, self.passes):
+            frames: Iterator[Frame] = (view.unmoved.frame(styling.passes) for view in folder.views())
+        else:
+            frames = folder.write_frames(*self.frames(index), frames_key, self.passes)
+        streams, keep = Streams(self.seed, self.name, index), self.keep_drawings and styling.style.styles
+
+        def styled(view: int, frame: Frame) -> Styled:
+            sample = styling(frame, streams("augment", view), drawing := styling.style(frame.rgb))
+            return Styled(sample.image, sample.motions, drawing if keep and styling.augmentations else None)
+
+        folder.write_images((styled(*numbered) if styling else None for numbered in enumerate(frames)), images_key)
+
+
+def prepare(spec: Spec, name: str, root: Path) -> Tasks:
+    return (SplitTasks if name in spec.splits else ImportTasks).prepare(spec, name, root)
+
+
+def _shared(spec: Spec, name: str, root: Path, seed: int, wanted: set[Pass]) -> dict[str, Any]:
+    styling = Styling.of(spec, name)
+    passes = tuple(name for name in get_args(Pass) if name in {"rgb", "instance", *wanted, *styling.passes})
+    shared = {"name": name, "seed": seed, "styling": styling, "root": root.absolute(), "passes": passes}
+    return shared | {"keep_drawings": spec.scene.train is not None}
+
+
+@dataclass(frozen=True)
+class SplitTasks(Tasks):
+    """The compiler and the engines are imported by the workers alone."""
+
+    split: Split
+    photos: tuple[Path, ...]
 
     @classmethod
     def prepare(cls, spec: Spec, name: str, root: Path) -> "SplitTasks":
         """Puts the split's meshes into the run folder."""
         split = spec.splits[name]
-        styling = Styling.of(spec, name)
         photos = images.find_photos([split.background.images]) if split.background.images else []
         exported = (name for export in spec.scene.export for name in PASSES_READ.get(export, ()))
-        passes = {"rgb", "instance", *split.render.passes, *styling.passes, *exported} - {"semantic"}
-        stored = tuple(name for name in get_args(Pass) if name in passes)
-        tasks = cls(name, split, styling, root.absolute(), tuple(photos), stored)
+        wanted = {*split.render.passes, *exported} - {"semantic"}
+        tasks = cls(**_shared(spec, name, root, split.seed, wanted), split=split, photos=tuple(photos))
         for model in (model for source in split.sources() for model in source.models):
             if files.size(path := tasks.meshes.path(model.mesh_name)) != files.size(model.mesh_path):
                 files.link(model.mesh_path, path)
@@ -49,11 +111,22 @@ class SplitTasks:
     def meshes(self) -> MeshStore:
         return MeshStore(self.root / "meshes")
 
+    @property
+    def scenes(self) -> int:
+        return self.split.scenes
+
+    @property
+    def pixels(self) -> int:
+        return math.prod(self.split.camera.resolution)
+
+    def views(self, index: int) -> int:
+        return self.split.views
+
     def work(self, function: Callable[[int], Result]) -> Work[Result]:
-        render, (width, height) = self.split.render, self.split.camera.resolution
-        samples = render.samples if render.engine == "kubric" else 1
-        seconds = 900 + self.split.views * (10 + 60 * samples * width * height / 1e6)
-        return Work(self.name, function, seconds, tasks_per_worker=25 if render.engine == "kubric" else None)
+        work, render = super().work(function), self.split.render
+        if render.engine == "fast":
+            return work
+        return Work(self.name, function, 900 + (work.timeout_seconds - 900) * render.samples, tasks_per_worker=25)
 
     def workers(self, wanted: int) -> int:
         return min(wanted, MAX_BLENDERS) if self.split.render.engine == "kubric" else wanted
@@ -72,22 +145,41 @@ class SplitTasks:
 
         return {"json": job.model_dump_json().encode(), "blend": kubric.blend_file(job, self.meshes)}
 
-    def render(self, job: Job) -> Iterator[Frame]:
+    def frames(self, index: int) -> tuple[Job, Iterator[tuple[Camera, Frame]]]:
         from absynth_dsl import engines
 
-        return engines.render(job, self.meshes, self.passes)
+        job = self.job(index)
+        return job, zip(job.cameras, engines.render(job, self.meshes, self.passes), strict=True)
 
-    def first_frame(self, index: int) -> Frame:
-        return next(self.render(self.job(index)))
 
-    def generate(self, frames_key: str, images_key: str, index: int) -> None:
-        """Renders the scene unless its frames are there, and styles each view as it comes."""
-        folder, styling = SceneFolder(self.root, self.name, index), self.styling.baked()
-        if folder.has_frames(frames_key, self.passes):
-            frames: Iterator[Frame] = (view.frame(styling.passes) for view in folder.views())
-        else:
-            job = self.job(index)
-            frames = folder.write_frames(job, self.render(job), frames_key, self.passes)
-        streams = Streams(self.split.seed, self.name, index)
-        styled = (styling(frame, streams("augment", view)) if styling else None for view, frame in enumerate(frames))
-        folder.write_images(styled, images_key)
+@dataclass(frozen=True)
+class ImportTasks(Tasks):
+    """A few of a dataset's pictures stand for a scene."""
+
+    photos: tuple[Photo, ...]
+    long_side_px: int
+
+    @classmethod
+    def prepare(cls, spec: Spec, name: str, root: Path) -> "ImportTasks":
+        source, shared = spec.imported[name], _shared(spec, name, root, spec.scene.seed, set())
+        if lacking := set(shared["passes"]) - set(imported.PASSES):
+            raise AbsynthError(f"an augmentation needs the {min(lacking)} pass, which a `dataset` does not have")
+        return cls(**shared, photos=source.labelled.photos, long_side_px=source.long_side_px)
+
+    @property
+    def scenes(self) -> int:
+        return math.ceil(len(self.photos) / PHOTOS_A_SCENE)
+
+    @property
+    def pixels(self) -> int:
+        return self.long_side_px**2
+
+    def _own(self, index: int) -> tuple[Photo, ...]:
+        return self.photos[index * PHOTOS_A_SCENE : (index + 1) * PHOTOS_A_SCENE]
+
+    def views(self, index: int) -> int:
+        return len(self._own(index))
+
+    def frames(self, index: int) -> tuple[None, Iterator[tuple[Camera, Frame]]]:
+        frames = (imported.as_frame(photo, self.long_side_px, self.passes) for photo in self._own(index))
+        return None, ((imported.unknown_camera(frame), frame) for frame in frames)

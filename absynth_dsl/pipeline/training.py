@@ -1,48 +1,65 @@
 """The model's stages: training, and scores on the other splits. The old model stays until the new one is whole."""
 
 import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from absynth_dsl import files, images
-from absynth_dsl.arrays import Image, Rng
-from absynth_dsl.dataset.annotations import Dataset, as_arrays
+from absynth_dsl import files
+from absynth_dsl.dataset.annotations import Dataset
 from absynth_dsl.dataset.store import View
 from absynth_dsl.dataset.styling import Styling
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.labelled import Truth
 from absynth_dsl.model.card import FILE, Card
-from absynth_dsl.model.model import load_model
-from absynth_dsl.model.scores import Truth, Validation, score
+from absynth_dsl.model.model import load_model, read_card
+from absynth_dsl.model.scores import Trial, Validation
+from absynth_dsl.model.trials import measure, trials, worst
+from absynth_dsl.pipeline.examples import Examples, mixed
 from absynth_dsl.pipeline.folder import STATE, Output
-from absynth_dsl.plugin import Example, Training
+from absynth_dsl.plugin import Example, Goal, Training
 from absynth_dsl.progress import Progress
+from absynth_dsl.spec.datasets import REAL
 from absynth_dsl.spec.scene import Spec
 
+SHOWN = 3  # of the worst predictions of a split
 
-def train(spec: Spec, dataset: Dataset, key: str, progress: Progress) -> None:
+
+def train(spec: Spec, dataset: Dataset, real: Sequence[View], key: str, progress: Progress) -> None:
     assert spec.scene.train
-    work = dataset.root / STATE / "training"
+    work, trainer = dataset.root / STATE / "training", spec.scene.train.plugin
     for other in (path for path in work.glob("*") if path.name != key):
         shutil.rmtree(other)
     folder, scratch = work / key / "model", work / key / "scratch"
     if not (folder / FILE).exists():
         folder.mkdir(parents=True, exist_ok=True)
         scratch.mkdir(exist_ok=True)
-        split, examples = spec.splits["train"], _examples(spec, dataset)
+        goal, classes, views = trainer.goal(), dataset.class_map, list(dataset.views("train"))
+        if "train" in spec.imported:  # a dataset is often sorted by class, and a trainer may hold out the last examples
+            views.sort(key=lambda view: str(view.photo))
+        examples = _examples(spec, dataset, goal, views, real)
         with progress.stage("Training", len(examples)) as stage:
-            lines = bool(spec.scene.style)
-            task = Training(dataset.class_map.names, examples, lines, split.seed, folder, scratch, stage.update)
-            history = spec.scene.train.plugin.train(task)
+            seed, lines = spec.splits.get("train", spec.scene).seed, bool(spec.scene.style)
+            parts = tuple(classes.class_of.items())
+            history = trainer.train(
+                Training(classes.names, examples, lines, seed, folder, scratch, stage.update, parts)
+            )
         card = Card(
-            classes=dataset.class_map.classes,
+            classes=classes.classes,
             boxes=dataset.rule.boxes,
-            long_side_px=max(split.camera.resolution),
-            style=tuple(style.as_yaml() for style in spec.scene.style),
-            train={key: _without_folder(value) for key, value in spec.scene.train.as_yaml().items()},
+            long_side_px=goal.side_px if goal.task == "classify" else spec.long_side_px,
+            style=tuple(_without_folders(style.as_yaml()) for style in spec.scene.style),
+            style_files=tuple(_copy_style_files(spec, folder)),
+            train=_without_folders(spec.scene.train.as_yaml()),
+            task=goal.task,
+            crops=goal.crops,
+            photos=tuple(sorted({view.photo for view in (*views, *real) if view.photo})),
             device=history.device,
             images_seen=tuple(history.images),
             curves=history.curves,
+            range_test=history.range_test,
         )
         files.write(folder / FILE, card.model_dump_json(indent=1))
     made = sorted(path for path in folder.rglob("*") if path.is_file())
@@ -50,44 +67,68 @@ def train(spec: Spec, dataset: Dataset, key: str, progress: Progress) -> None:
     shutil.rmtree(work)
 
 
-def _without_folder(value: Any) -> Any:
+def _without_folders(options: dict[str, Any]) -> dict[str, Any]:
     """Models and reports are passed on, and need not tell where their maker keeps files."""
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+    return {key: Path(v).name if isinstance(v, str) and Path(v).is_absolute() else v for key, v in options.items()}
 
 
-def _examples(spec: Spec, dataset: Dataset) -> list[Example]:
-    styling = Styling.of(spec, "train")
-    examples = [
-        Example(*as_arrays(dataset.annotations(view)), partial(_draw, view, styling))
-        if styling.augmentations
-        else Example(*as_arrays(dataset.annotations(view)), partial(_read, view.image))
-        for view in dataset.views("train")
-    ]
-    if not any(len(example.boxes) for example in examples):
+def _copy_style_files(spec: Spec, folder: Path) -> Iterator[dict[str, str]]:
+    """So that the model draws as it did in training, wherever it goes and whatever a later release ships."""
+    for number, style in enumerate(spec.scene.style):
+        names = {}
+        for option, path in style.plugin.files().items():
+            names[option] = f"styles/{number}/{option}/{path.name}"
+            (copy := folder / names[option]).parent.mkdir(parents=True, exist_ok=True)
+            (partial(shutil.copytree, dirs_exist_ok=True) if path.is_dir() else shutil.copyfile)(path, copy)
+        yield names
+
+
+def _examples(spec: Spec, dataset: Dataset, goal: Goal, views: Sequence[View], real: Sequence[View]) -> list[Example]:
+    examples = list(Examples(dataset, Styling.of(spec, "train"), goal).of(views))
+    if goal.task == "classify" and not goal.crops and len(examples) < len(views) / 2:
+        raise AbsynthError("most training views show no class, or several; set `layout.count` to 1, or train on crops")
+    if not any(len(example.classes) for example in examples):
         raise AbsynthError("no part is labelled in any training view; look at the scene with `absynth preview`")
-    return examples
-
-
-def _draw(view: View, styling: Styling, rng: Rng) -> Image:
-    return styling(view.frame(styling.passes), rng)
-
-
-def _read(path: Path, rng: Rng) -> Image:
-    return images.decode(path.read_bytes())
+    if not spec.scene.real:
+        return examples
+    if not (photographed := list(Examples(dataset, Styling.of(spec, REAL), goal).of(real))):
+        raise AbsynthError("no picture of `real` has a label that this task can use")
+    return mixed(examples, photographed, spec.scene.real.share)
 
 
 def validate(dataset: Dataset, progress: Progress) -> Validation:
     """Scores through `predict`'s own path, from each view's colour picture."""
-    scores, samples = {}, {}
-    model = load_model(dataset.root)
-    for split in (split for split in dataset.scenes if split != "train"):
-        views, truths, detections = list(dataset.views(split)), [], []
+    result, seen = Validation(scores={}, samples={}), set(read_card(dataset.root / "model").photos)
+    splits = [split for split in dataset.scenes if split != "train"]
+    model = load_model(dataset.root) if splits else None
+    for split in splits:
+        assert model
+        every = list(dataset.views(split))
+        views, tried = [view for view in every if view.photo not in seen], list[Trial]()
+        if len(views) < len(every):
+            progress.note(f"{len(every) - len(views)} pictures of {split} were trained on, and are not scored.")
+        if not views:
+            continue
         with progress.stage(f"Scoring {split}", len(views)) as stage:
             for view in views:
-                truths.append([Truth(model.classes[a.class_id], a.box) for a in dataset.annotations(view)])
-                detections.append(model(images.decode(view.pass_files["rgb"].read_bytes()), min_score=0))
+                tried += trials(model, view.name, view.rgb(), _truths(dataset, view))
                 stage.advance()
-        scores[split] = score(truths, detections)
-        shown = {view.name for view in dataset.samples(split)}
-        samples[split] = {v.name: found[:50] for v, found in zip(views, detections, strict=True) if v.name in shown}
-    return Validation(scores=scores, samples=samples)
+        result.scores[split], result.confusion[split] = measure(model, tried)
+        result.worst[split] = [replace(trial, found=trial.found[:50]) for trial in worst(model, tried)[:SHOWN]]
+        shown = {view.name for view in dataset.samples(split)} if model.card.task != "classify" else ()
+        result.samples[split] = {trial.source: trial.found[:50] for trial in tried if trial.source in shown}
+    return result
+
+
+def _truths(dataset: Dataset, view: View) -> list[Truth]:
+    return [
+        Truth(
+            dataset.class_map.names[annotation.class_id],
+            annotation.box,
+            label.crowd,
+            {"size": [view.height, view.width], "counts": label.mask_rle} if label.has_mask else None,
+            label.part,
+        )
+        for annotation in dataset.annotations(view, crowds=True)
+        for label in [annotation.label]
+    ]

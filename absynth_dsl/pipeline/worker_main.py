@@ -1,5 +1,6 @@
 """A worker's own side: it reads a function and then indices, and answers each. All that it prints goes to its log."""
 
+import gc
 import os
 import pickle
 import queue
@@ -12,6 +13,7 @@ from absynth_dsl.errors import AbsynthError
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     function = pickle.load(sys.stdin.buffer)

@@ -49,9 +49,9 @@ def run_all(
     """Each index with its result, as they finish. Closing the iterator ends the workers."""
     pending, results = iter(indices), queue.SimpleQueue[Any]()
     with tempfile.TemporaryDirectory(prefix="absynth-") as scratch, ThreadPoolExecutor(workers) as threads:
-        team = [_Worker(work, logs / f"worker-{number}.log", scratch) for number in range(workers)]
+        team = [Worker(work, logs / f"worker-{number}.log", scratch) for number in range(workers)]
 
-        def serve(worker: _Worker) -> None:
+        def serve(worker: Worker) -> None:
             try:
                 with closing(worker):
                     for index in pending:
@@ -73,7 +73,7 @@ def run_all(
                 worker.dismiss()
 
 
-class _Worker:
+class Worker:
     def __init__(self, work: Work[Any], log: Path, scratch: str) -> None:
         self._work, self._log, self._scratch = work, log, scratch
         self._process: subprocess.Popen[bytes] | None = None

@@ -3,8 +3,18 @@
 from absynth_dsl.arrays import Image, Lines, Rng
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.options import Share, Varying, option
-from absynth_dsl.plugin.kinds import Augmentation, Clusterer, Plugin, Sample, Style, StyleStack
-from absynth_dsl.plugin.training import Detections, Detector, Example, History, Trainer, Training
+from absynth_dsl.plugin.kinds import Augmentation, Clusterer, Grouping, Plugin, Sample, Style, StyleStack, Tuning
+from absynth_dsl.plugin.training import (
+    Detections,
+    Detector,
+    Drawn,
+    Example,
+    Goal,
+    History,
+    RangeTest,
+    Trainer,
+    Training,
+)
 
 __all__ = [
     "AbsynthError",
@@ -12,11 +22,15 @@ __all__ = [
     "Clusterer",
     "Detections",
     "Detector",
+    "Drawn",
     "Example",
+    "Goal",
+    "Grouping",
     "History",
     "Image",
     "Lines",
     "Plugin",
+    "RangeTest",
     "Rng",
     "Sample",
     "Share",
@@ -24,6 +38,7 @@ __all__ = [
     "StyleStack",
     "Trainer",
     "Training",
+    "Tuning",
     "Varying",
     "option",
 ]

@@ -34,12 +34,12 @@ class Group(Generic[P]):
             raise AbsynthError(f"the plugin '{name}' is provided by {self.package(name)}; uninstall one")
         try:
             plugin = point.load()
-            self._check(plugin)
+            self.check(plugin)
         except Exception as error:
             raise AbsynthError(f"the plugin '{name}' of {self.package(name)} is broken: {error}") from error
         return plugin
 
-    def _check(self, plugin: Any) -> None:
+    def check(self, plugin: Any) -> None:
         if not (inspect.isclass(plugin) and issubclass(plugin, self.base)):
             raise TypeError(f"it is no subclass of {self.base.__name__}")
         if inspect.isabstract(plugin):

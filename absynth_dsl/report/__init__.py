@@ -1,92 +1,56 @@
 """`report.html`: one file with no script and no link, in which whatever a scene names stays text."""
 
-import base64
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from absynth_dsl import drawing, images
+from absynth_dsl import drawing
 from absynth_dsl.dataset.annotations import Dataset
-from absynth_dsl.dataset.store import View
-from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.model.card import Card
 from absynth_dsl.model.scores import Validation
+from absynth_dsl.report import gallery, statistics
+from absynth_dsl.report.clusters import PICTURES
 from absynth_dsl.spec.scene import Spec
 
-SMALL_PX = 24
 
-
-@dataclass(frozen=True)
-class Figure:
-    title: str
-    source: str
-    width: int
-    height: int
-    boxes: Sequence[drawing.Caption]
-
-
-def report(spec: Spec, dataset: Dataset, card: Card | None, validation: Validation | None) -> str:
-    names = dataset.class_map.names
-    counts = {split: np.zeros(len(names), int) for split in dataset.scenes}
-    small = dict.fromkeys(dataset.scenes, 0)
-    for split in dataset.scenes:
-        for annotation in (annotation for view in dataset.views(split) for annotation in dataset.annotations(view)):
-            counts[split][annotation.class_id] += 1
-            small[split] += max(annotation.label.box_amodal[2:]) < SMALL_PX
-    advice = []
-    for split, count in counts.items():
-        if missing := [name for name, number in zip(names, count, strict=True) if not number]:
-            advice.append(f"The split {split} has no label of {', '.join(missing)}. Add scenes, or move the camera.")
-        if small[split] > count.sum() / 4:
-            share = small[split] / count.sum()
-            advice.append(
-                f"{share:.0%} of the parts in {split} are under {SMALL_PX} pixels long. Move the camera closer."
-            )
-
+def report(spec: Spec, dataset: Dataset, card: Card | None, results: Validation, seconds: Mapping[str, float]) -> str:
+    counts = {split: statistics.Statistics.of(dataset, split) for split in dataset.scenes}
+    clusters = {title: dataset.root / f"clusters/{name}.png" for name, title in PICTURES.items() if spec.scene.cluster}
+    classifier, test = bool(card and card.task == "classify"), card and card.range_test
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
     return pages.get_template("report.html").render(
         spec=spec,
         classes=dataset.class_map.classes,
         counts=counts,
-        advice=advice,
+        names=statistics,
+        advice=[line for split, count in counts.items() for line in count.advice(split, dataset.class_map.names)],
+        clusters={
+            title: gallery.embedded(path.read_bytes(), "png") for title, path in clusters.items() if path.exists()
+        },
         card=card,
-        curves={name: _curve(card.images_seen, values) for name, values in card.curves.items() if values}
-        if card
-        else {},
-        scores=validation.scores if validation else {},
+        curves={name: _curve(card.images_seen, ys) for name, ys in card.curves.items() if ys} if card else {},
+        range_test=test and _curve(np.log10(test.rates), test.losses, np.log10([test.first, test.last])),
+        results=results,
+        worst={
+            split: [figure for trial in trials for figure in gallery.mistake(dataset, split, trial, classifier)]
+            for split, trials in results.worst.items()
+        },
         galleries={
-            split: [_figures(dataset, split, view, validation) for view in dataset.samples(split)]
+            split: [
+                list(gallery.sample(dataset, view, results.samples.get(split, {}).get(view.name)))
+                for view in dataset.samples(split)
+            ]
             for split in dataset.scenes
         },
+        seconds=seconds,
         color=drawing.class_color,
     )
 
 
-def _figures(dataset: Dataset, split: str, view: View, validation: Validation | None) -> list[Figure]:
-    names, rgb = dataset.class_map.names, _embedded(view.pass_files["rgb"])
-    labels = [(a.box, a.class_id, names[a.class_id]) for a in dataset.annotations(view)]
-    figures = [Figure(f"{view.name}: labels", rgb, view.width, view.height, labels)]
-    if view.image != view.pass_files["rgb"]:
-        figures.append(Figure("as exported", _embedded(view.image), view.width, view.height, []))
-    if validation and split in validation.samples:
-        found = [d for d in validation.samples[split][view.name] if d.score >= MIN_SCORE]
-        title = f"detections of score {MIN_SCORE} or more"
-        figures.append(Figure(title, rgb, view.width, view.height, drawing.captions(found, names)))
-    return figures
-
-
-def _embedded(path: Path) -> str:
-    image = images.decode(path.read_bytes())
-    jpeg = images.encode(images.resize_long_side(image, min(640, max(image.shape))), ".jpg", 85)
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
-
-
-def _curve(seen: Sequence[int], values: list[float]) -> dict[str, Any]:
-    """In a box of 300 by 120, from zero."""
-    top = max(*values, 1e-9)
-    points = (f"{300 * x / max(*seen, 1):.1f},{120 - 120 * y / top:.1f}" for x, y in zip(seen, values, strict=False))
-    return {"points": " ".join(points), "top": top, "last": values[-1]}
+def _curve(xs: Any, ys: Sequence[float], marks: Any = ()) -> dict[str, Any]:
+    """In a box of 300 by 120, whose bottom is zero."""
+    top, ends = max(*ys, 1e-9), (min(xs), max(xs))
+    points = (f"{x:.1f},{120 - 120 * y / top:.1f}" for x, y in zip(np.interp(xs, ends, (0, 300)), ys, strict=False))
+    return {"points": " ".join(points), "top": top, "last": ys[-1], "marks": np.interp(marks, ends, (0, 300)).round(1)}

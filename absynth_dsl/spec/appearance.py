@@ -8,7 +8,20 @@ from pydantic import AfterValidator
 
 from absynth_dsl import hdris
 from absynth_dsl.errors import suggestion
-from absynth_dsl.options import Angle, Domain, Length, Section, Share, Varying, integers, names, option, reals
+from absynth_dsl.options import (
+    Angle,
+    Coordinate,
+    Domain,
+    Length,
+    Section,
+    Share,
+    Varying,
+    added,
+    integers,
+    names,
+    option,
+    reals,
+)
 
 
 def srgb(color: str | list[float]) -> tuple[float, ...]:
@@ -40,7 +53,7 @@ def _known_hdris(choices: Varying[str]) -> Varying[str]:
 
 _CHANNELS = {"items": {"type": "number", "minimum": 0, "maximum": 1}, "minItems": 3, "maxItems": 3}
 _COLOR = Domain({"type": ["string", "array"], **_CHANNELS})
-Color: TypeAlias = Annotated[Varying[Any], _COLOR, _colors("random")]
+Color: TypeAlias = Annotated[Varying[Any], _COLOR, _colors("random", "tinted")]
 Intensity: TypeAlias = Annotated[Varying[float], reals(0, 100)]
 
 
@@ -62,6 +75,9 @@ class Background(Section):
     generated: Share | None = option(
         None, "The share of floors with a generated picture. Left out: all, or a quarter if there are `images`."
     )
+    pictures: Literal["all", "panoramas", "plain"] = added(
+        "all", "Which are generated: every kind, views of the bundled HDRIs, or none but plain sheets."
+    )
 
 
 class Lights(Section):
@@ -69,11 +85,14 @@ class Lights(Section):
 
     type: Literal["sun", "point", "spot", "area"] = option("sun", "Parallel light, a bulb, a cone or a glowing disc.")
     count: Annotated[Varying[int], integers(0, 8)] = option(1, "How many.")
-    color: Color = option("random", "A colour; `random` is a warm, cool or tinted white.")
+    color: Color = option(
+        "random", "A colour; `random` is a warm or cool white, and `tinted` has each channel from 100 to 255."
+    )
     intensity: Intensity = option({"log_uniform": [0.3, 3]}, "At the scene's centre, where 1 matches an HDRI of 1.")
     azimuth: Angle = option({"uniform": [0, 360]}, "Degrees from +X towards +Y.")
     elevation: Annotated[Varying[float], reals(0, 90)] = option({"uniform": [20, 90]}, "Degrees above the floor.")
     distance: Length | None = option(None, "From the origin, which it is aimed at; left out, 1 to 2 scene widths.")
+    position: tuple[Coordinate, Coordinate, Coordinate] | None = added(None, "In place of the three above.")
     cone: Annotated[Varying[float], reals(1, 180)] = option(45, "A spot's full angle.")
     softness: Annotated[Varying[float], reals(0, 90)] = option(
         {"log_uniform": [2, 30]}, "The lamp's diameter in degrees, as seen from the scene."

@@ -83,7 +83,8 @@ def _reread(node: Node, wanted: list[str]) -> None:
 def _resolve_path(node: Node, error: Any) -> Iterator[tuple[Node, Keys, str]]:
     path = node.origin.folder / os.path.expanduser(node.text.replace("\\", "/"))  # noqa: PTH111
     if error.message == "name-or-path":
-        if os.path.isfile(path):  # noqa: PTH113  (unlike pathlib's, it does not raise on a name that is too long)
+        # Unlike pathlib's, these do not raise on a name that is too long.
+        if (os.path.exists if error.schema.get("folder_ok") else os.path.isfile)(path):
             node.value = os.path.normpath(path)
         return
     node.value = os.path.realpath(path.parent) + os.sep + path.name

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from absynth_dsl.errors import suggestion
+from absynth_dsl.spec.datasets import REAL
 from absynth_dsl.spec.document import Keys
 from absynth_dsl.spec.layout import Fixed
 from absynth_dsl.spec.objects import MAX_COUNT
-from absynth_dsl.spec.scene import Scene, Split
+from absynth_dsl.spec.scene import Scene, Spec, Split
 
 
 def conflicts(scene: Scene, split: Split) -> Iterator[tuple[Keys, str]]:
@@ -37,3 +38,27 @@ def conflicts(scene: Scene, split: Split) -> Iterator[tuple[Keys, str]]:
             if entry.size or entry.scale.support != (1, 1):
                 message = "BOP has each part at its true size; remove this, or `bop` from `export`"
                 yield ("objects", place, "size" if entry.size else "scale"), message
+
+
+def dataset_conflicts(spec: Spec) -> Iterator[tuple[Keys, str]]:
+    scene, by_part = spec.scene, spec.class_by_part()
+    known, task = {*by_part, *by_part.values()}, scene.train.plugin.goal().task if scene.train else "detect"
+    for name, source in spec.imported.items():
+        keys: Keys = ("real",) if name == REAL else ("splits", name)
+        names = source.labelled.names
+        if names and not scene.class_map and not known & set(names):
+            yield (
+                (*keys, "dataset"),
+                f"none of its classes is the scene's. For '{names[0]}', {suggestion(names[0], known)}",
+            )
+        if not source.labelled.has_boxes and task != "classify":
+            yield (*keys, "dataset"), "a folder for each class has no boxes, so it suits only `task: classify`"
+        if name != REAL:
+            for key in scene.splits[name].model_fields_set - {"dataset"}:
+                yield (*keys, key), "a split that has a `dataset` is not rendered; remove one of the two"
+            if "bop" in scene.export:
+                yield ("export",), f"BOP needs poses and depth, which the split {name} does not have"
+    if scene.real and not scene.train:
+        yield ("real",), "these pictures are mixed into training, but the scene has no `train`"
+    if scene.cluster and not spec.splits:
+        yield ("cluster",), "clustering needs the parts' CAD files, and no split is rendered"

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from absynth_dsl.options import Angle, Coordinate, Length, Section, Share, Varying, option, reals
+from absynth_dsl.options import Angle, Coordinate, Length, Section, Share, Varying, added, option, reals
 from absynth_dsl.spec.objects import MAX_COUNT, CadFiles, Count
 from absynth_dsl.spec.variants import DEFAULT_TYPES, by_type
 
@@ -63,6 +63,7 @@ class Float(_Counted):
     angles: tuple[Angle, Angle, Angle] | None = option(
         None, "Turns from upright about X, then Y, then Z; left out, any orientation."
     )
+    floor: bool = added(False, "Put a floor just under the lowest of them.")
 
 
 class StatedPose(Section):

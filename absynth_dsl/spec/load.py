@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from absynth_dsl.errors import Fault, SceneError
+from absynth_dsl.errors import AbsynthError, Fault, SceneError
+from absynth_dsl.plugin.registry import Group, P, configure
+from absynth_dsl.spec import datasets, document
 from absynth_dsl.spec.check import check
-from absynth_dsl.spec.conflicts import conflicts
-from absynth_dsl.spec.document import Keys, Node
+from absynth_dsl.spec.conflicts import conflicts, dataset_conflicts
+from absynth_dsl.spec.datasets import Imported
+from absynth_dsl.spec.document import Keys, Node, Origin
 from absynth_dsl.spec.merge import apply_setting, merge, read_extended
 from absynth_dsl.spec.objects import distinct_parts
 from absynth_dsl.spec.scene import Scene, Setup, Spec, Split
@@ -37,20 +40,60 @@ def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
         raise SceneError(faults)
 
     shared = {key: getattr(scene, key) for key in Setup.model_fields}
-    defaults = {name: Split.model_construct(**(dict(size) | shared)) for name, size in scene.splits.items()}
-    resolved = {name: splits.get(name) or split for name, split in defaults.items()}
-    spec = Spec(path.stem, scene, {name: split for name, split in resolved.items() if split.scenes})
+    sizes = {
+        name: size.model_dump(include={"scenes", "views"}) for name, size in scene.splits.items() if not size.dataset
+    }
+    resolved = {name: splits.get(name) or Split.model_construct(**(size | shared)) for name, size in sizes.items()}
+    rendered = {name: split for name, split in resolved.items() if split.scenes}
+    spec = Spec(path.stem, scene, rendered, _imported(scene, rendered, root, faults))
     for name, settled in spec.splits.items():
         found = conflicts(scene, settled)
         faults += [documents.get(name, root).find(keys)[0].origin.fault(keys, message) for keys, message in found]
+    faults += [root.find(keys)[0].origin.fault(keys, message) for keys, message in dataset_conflicts(spec)]
     if faults:
         raise SceneError(faults)
     try:
-        if not distinct_parts(spec.objects()):
+        if not distinct_parts(spec.objects()) and not spec.split_names:
             raise ValueError("no split has any scenes")
     except ValueError as error:
         raise SceneError([root.find(["splits"])[0].origin.fault(["splits"], str(error))]) from None
     return spec
+
+
+def load_plugins(group: Group[P], texts: Sequence[str]) -> list[P]:
+    """Plugins that the command line names: each is a name, or a YAML mapping as in a scene."""
+    faults, plugins = list[Fault](), []
+    for text in texts:
+        origin = Origin(text, 0, Path.cwd())
+        node = merge(None, document.parse(text if text.lstrip().startswith("{") else f"type: {text}", origin, faults))
+        definitions = scene_schema(only=set(_types(node)))["$defs"]
+        faults += [fault for _, fault in check(node, {"$defs": definitions} | definitions[group.name])]
+        if faults:
+            raise SceneError(faults)
+        try:
+            plugins.append(configure(group, node.plain()).plugin)
+        except ValidationError as error:
+            raise SceneError(origin.fault((), problem["msg"]) for problem in error.errors()) from error
+    return plugins
+
+
+def _imported(scene: Scene, rendered: dict[str, Split], root: Node, faults: list[Fault]) -> dict[str, Imported]:
+    """All pictures are brought to one length: that of the renders or of `camera`, or else their usual one."""
+    sources: dict[str, tuple[Keys, Path, str, int | None]] = {
+        name: (("splits", name), entry.dataset, name, None) for name, entry in scene.splits.items() if entry.dataset
+    }
+    if scene.real:
+        sources[datasets.REAL] = ("real",), scene.real.dataset, "train", scene.real.images
+    stated = "resolution" in scene.camera.model_fields_set
+    camera = rendered["train"].camera if "train" in rendered else scene.camera if stated else None
+    found, side = {}, camera and max(camera.resolution)
+    for name, (keys, path, split, most) in sorted(sources.items(), key=lambda item: item[0] != "train"):
+        try:
+            labelled = datasets.read(path, scene.labels.boxes, split, most, scene.seed)
+            found[name] = Imported(labelled, side := side or datasets.usual_side(labelled))
+        except AbsynthError as error:
+            faults.append(root.find([*keys, "dataset"])[0].origin.fault([*keys, "dataset"], str(error)))
+    return found
 
 
 def _types(node: Node) -> Iterator[str]:
@@ -66,7 +109,7 @@ def _split_documents(root: Node) -> Iterator[tuple[str, Node]]:
     splits = root.value.get("splits")
     shared = Node({key: node for key, node in root.value.items() if key in Setup.model_fields}, root.origin)
     for name, split in splits.value.items() if splits and isinstance(splits.value, dict) else ():
-        if isinstance(split.value, dict):
+        if isinstance(split.value, dict) and not getattr(split.value.get("dataset"), "value", None):
             known = {key: node for key, node in split.value.items() if key in Split.model_fields}
             yield name, merge(shared, Node(known, split.origin))
 

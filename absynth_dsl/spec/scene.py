@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, field_validator
 
@@ -14,6 +14,7 @@ from absynth_dsl.plugin.kinds import StyleStack
 from absynth_dsl.plugin.registry import AUGMENTATIONS, CLUSTERERS, STYLES, TRAINERS, Configured
 from absynth_dsl.spec.appearance import Background, Lighting
 from absynth_dsl.spec.camera import Camera
+from absynth_dsl.spec.datasets import REAL, Imported, Real
 from absynth_dsl.spec.layout import Layout
 from absynth_dsl.spec.objects import CadFiles, Distractors, Objects, distinct_parts
 from absynth_dsl.spec.variants import from_group
@@ -43,7 +44,10 @@ class Setup(Section):
 
     seed: int = option(0, "The same seed gives the same dataset.", ge=0)
     objects: Annotated[tuple[Objects, ...], AfterValidator(distinct_parts)] = Field(
-        min_length=1, description="The parts to detect."
+        (),
+        validate_default=False,
+        min_length=1,
+        description="The parts to detect. Only a scene of datasets needs none.",
     )
     distractors: Distractors = option({}, "Unlabelled objects.")
     layout: Layout = option({}, "How the objects lie.")
@@ -68,7 +72,18 @@ class Split(_Size, Setup):
 
 # An override is a fragment, so it is checked only once it is merged into a `Split`.
 _overrides: dict[str, Any] = {name: (Any, option(None, f"Overrides `{name}`.")) for name in Setup.model_fields}
-SplitEntry = create_model("SplitEntry", __base__=_Size, __doc__="A part of the dataset.", **_overrides)
+if TYPE_CHECKING:
+    _Overrides = _Size
+else:
+    _Overrides = create_model("_Overrides", __base__=_Size, **_overrides)
+
+
+class SplitEntry(_Overrides):
+    """A part of the dataset."""
+
+    dataset: Path | None = option(None, "Labelled pictures in place of renders: COCO, YOLO, BOP or class folders.")
+
+
 SplitName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,63}$")]
 
 
@@ -77,7 +92,7 @@ class Scene(Setup):
 
     version: Literal[1] = Field(description="The version of the language.")
     extends: Path | None = option(None, "A scene file that this one changes.")
-    splits: dict[SplitName, SplitEntry] = option(  # type: ignore[valid-type]
+    splits: dict[SplitName, SplitEntry] = option(
         DEFAULT_SPLITS, "By name. Training uses `train`, and scores the model on the others.", min_length=1
     )
     labels: Labels = option({}, "Boxes, and the visibility threshold.")
@@ -96,6 +111,7 @@ class Scene(Setup):
     export: tuple[Literal["yolo", "yolo_segment", "yolo_classify", "coco", "bop"], ...] = option(
         ["yolo", "coco"], "The dataset's formats."
     )
+    real: Real | None = option(None, "Labelled photographs to mix into training.")
     train: Annotated[Configured[Trainer], from_group(TRAINERS)] | None = option(
         None, "The trainer; left out, the run ends with the exports."
     )
@@ -126,7 +142,23 @@ class Spec:
 
     name: str
     scene: Scene
-    splits: dict[str, Split]
+    splits: dict[str, Split]  # those that are rendered
+    imported: dict[str, Imported]  # those that are read, and the pictures of `real`
+
+    @property
+    def split_names(self) -> list[str]:
+        return [name for name in self.scene.splits if name in self.splits or name in self.imported]
+
+    @property
+    def long_side_px(self) -> int:
+        """Of the training views."""
+        rendered = self.splits.get("train")
+        return max(rendered.camera.resolution) if rendered else self.imported["train"].long_side_px
+
+    def class_by_part(self) -> dict[str, str]:
+        """Before any clustering. In a scene with no CAD file, the datasets' classes stand for the parts."""
+        named = {model.part: entry.class_name or model.part for entry in self.objects() for model in entry.models}
+        return named or {name: name for source in self.imported.values() for name in source.labelled.names}
 
     def parts(self) -> dict[str, cad.Model]:
         """The labelled parts of all splits, in the order of their entries."""
@@ -136,4 +168,4 @@ class Spec:
         return tuple(entry for split in self.splits.values() for entry in split.objects)
 
     def augment(self, split: str) -> tuple[Configured[Augmentation], ...]:
-        return self.scene.augment if split == "train" else ()
+        return self.scene.augment if split in ("train", REAL) else ()

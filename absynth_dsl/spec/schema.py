@@ -41,7 +41,10 @@ def scene_schema(only: Collection[str] | None = None) -> dict[str, Any]:
     for name in Setup.model_fields:  # editors complete an override from the first branch
         definitions["SplitEntry"]["properties"][name]["anyOf"] = [{"$ref": f"#/properties/{name}"}, {}]
     _allow_null(schema)
-    required = {"if": {"required": ["extends"]}, "else": {"required": schema.pop("required")}}
+    imports = {"not": {"additionalProperties": {"not": {"type": "object", "required": ["dataset"]}}}}
+    objects = {"if": {"required": ["splits"], "properties": {"splits": imports}}, "else": {"required": ["objects"]}}
+    required = {"if": {"required": ["extends"]}, "else": {"required": schema.pop("required")} | objects}
+    del keys["objects"]["default"]
     return {"$schema": _Generator.schema_dialect} | schema | required
 
 

@@ -1,7 +1,8 @@
-"""The scene that `absynth init` writes."""
+"""Scenes to start from: the one that `absynth init` writes, and the examples."""
 
 import json
 import os
+import shutil
 from collections.abc import Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
@@ -51,3 +52,15 @@ def write_starter(patterns: Sequence[Path], unit: Unit | None, path: Path) -> No
 
 def _unit_of(file: Path, unit: Unit | None) -> Unit | None:
     return unit if file.suffix.lower() in UNITLESS else None
+
+
+def copy_examples(out: Path) -> None:
+    """A wheel has them inside the package, and a checkout beside it."""
+    if out.exists():
+        raise AbsynthError(f"{out} exists already; name a new folder")
+    package = Path(__file__).parents[1]
+    source = next(folder for folder in (package / "scenes", package.parent / "scenes") if folder.is_dir())
+    shutil.copytree(source, out, ignore=shutil.ignore_patterns("__pycache__"), copy_function=shutil.copyfile)
+    files.write(out / "scene.schema.json", json.dumps(scene_schema(), indent=1))
+    for scene in out.glob("*.yaml"):
+        files.write(scene, scene.read_text("utf-8").replace("$schema=../schemas/", "$schema="))

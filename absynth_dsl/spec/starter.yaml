@@ -51,8 +51,8 @@ splits:
 
 labels: {boxes: visible, min_visibility: 0.25}
 
-# A clusterer plugin can merge parts that a camera cannot tell apart; `absynth plugins` lists those installed.
-# cluster: {type: ...}
+# `absynth cluster` shows which parts look alike. This merges them, and `second_stage: true` in `train` names them again.
+# cluster: {type: dinov2}
 
 export: [yolo, coco]
 train: {type: yolo, model: dinov2, minutes: 24}

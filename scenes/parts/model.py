@@ -22,12 +22,12 @@ def motor() -> Workplane:
     return can.cut(slots).union(flange).union(shaft).union(terminals)
 
 
-def gear() -> Workplane:
+def gear(teeth: int = 16) -> Workplane:
     outline = [
         (radius * math.cos(angle), radius * math.sin(angle))
-        for tooth in range(16)
+        for tooth in range(teeth)
         for share, radius in ((0, 25), (0.18, 31), (0.42, 31), (0.6, 25))
-        for angle in [(tooth + share) * math.tau / 16]
+        for angle in [(tooth + share) * math.tau / teeth]
     ]
     return Workplane().polyline(outline).close().extrude(10).union(disc(24, 10, 18)).cut(disc(11, 0, 18))
 
@@ -77,6 +77,7 @@ if __name__ == "__main__":
     cq.exporters.export(motor(), str(Path(__file__).with_name("motor.step")))
     for part in (gear, bracket, bolt, pipe_tee, bearing_block):
         save_stl(part(), Path(__file__).with_name(f"{part.__name__}.stl"))
+    save_stl(gear(18), Path(__file__).with_name("gear_18.stl"))
     for kind, height in (("brick", 12), ("plate", 4)):
         for rows, columns in ((1, 2), (1, 4), (2, 2), (2, 3)):
             save_stl(brick(columns, rows, height), Path(__file__).with_name("bricks") / f"{kind}_{rows}x{columns}.stl")

@@ -15,10 +15,10 @@ def semantic(dataset: Dataset) -> Files:
     """A pass in name, but it follows the class map, which must be able to change without any rendering."""
     for split in dataset.scenes:
         for view in dataset.views(split):
-            instance = images.decode(view.pass_files["instance"].read_bytes())
-            classes = np.zeros(instance.max() + 1, np.uint8 if len(dataset.class_map.names) < 256 else np.uint16)
+            instance = view.frame(()).instance
+            classes = np.zeros(2**16, np.uint8 if len(dataset.class_map.names) < 256 else np.uint16)
             for label in view.labels:
-                classes[label.instance] = dataset.class_map.class_of[label.part] + 1
+                classes[label.instance] = dataset.class_of.get(label.part, -1) + 1
             yield f"semantic/{split}/{view.name}.png", images.encode(classes[instance])
 
 

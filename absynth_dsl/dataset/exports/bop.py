@@ -12,6 +12,7 @@ from absynth_dsl import images
 from absynth_dsl.arrays import Array
 from absynth_dsl.dataset.annotations import Dataset, mask
 from absynth_dsl.dataset.store import View
+from absynth_dsl.errors import AbsynthError
 from absynth_dsl.files import Files
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.job import Pose
@@ -58,10 +59,15 @@ def _scene(dataset: Dataset, views: list[View], folder: str, ids: Mapping[str, i
         camera, (depth, scale) = view.camera, _depth(view)
         yield f"{folder}/rgb/{image:06d}{view.image.suffix}", view.image
         yield f"{folder}/depth/{image:06d}.png", images.encode(depth)
+        if np.linalg.det(camera.camera_from_world.rotation) < 0:
+            raise AbsynthError(
+                "a mirrored image has no pose in BOP; give the flip `bake: false`, or do not export `bop`"
+            )
         lens = {"cam_K": [camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1], "depth_scale": scale}
         tables["camera"][image] = lens | _pose(camera.camera_from_world, "w2c")
         tables["gt"][image], tables["gt_info"][image] = poses, infos = [], []
         for index, label in enumerate(annotation.label for annotation in dataset.annotations(view)):
+            assert label.camera_from_part
             whole = mask(str(label.amodal_rle), view)
             yield f"{folder}/mask/{image:06d}_{index:06d}.png", images.encode(whole * 255)
             yield f"{folder}/mask_visib/{image:06d}_{index:06d}.png", images.encode(mask(label.mask_rle, view) * 255)

@@ -33,22 +33,24 @@ def _coco_json(dataset: Dataset, split: str) -> Iterator[str]:
 
 def _coco_annotations(dataset: Dataset, split: str) -> Iterator[dict[str, Any]]:
     for image_id, view in enumerate(dataset.views(split), 1):
-        for annotation in dataset.annotations(view):
+        for annotation in dataset.annotations(view, crowds=True):
             label, size = annotation.label, [view.height, view.width]
-            amodal = {"amodal_segmentation": {"size": size, "counts": label.amodal_rle}} if label.amodal_rle else {}
-            yield {
+            pose = label.camera_from_part
+            row = {
                 "image_id": image_id,
                 "category_id": annotation.class_id + 1,
                 "bbox": annotation.box,
                 "area": label.pixels_visible,
-                "iscrowd": 0,
-                "segmentation": {"size": size, "counts": label.mask_rle},
+                "iscrowd": int(label.crowd),
+                "segmentation": {"size": size, "counts": label.mask_rle} if label.has_mask else None,
                 "part": label.part,
                 "instance": label.instance,
                 "visible_fraction": round(label.visible_fraction, 4),
                 "bbox_visible": label.box_visible,
                 "bbox_amodal": label.box_amodal,
-                "cam_R_m2c": sum(label.camera_from_part.rotation, ()),
-                "cam_t_m2c": label.camera_from_part.translation_mm,
-                "scale": label.scale,
-            } | amodal
+                "cam_R_m2c": pose and sum(pose.rotation, ()),
+                "cam_t_m2c": pose and pose.translation_mm,
+                "scale": pose and label.scale,
+                "amodal_segmentation": label.amodal_rle and {"size": size, "counts": label.amodal_rle},
+            }
+            yield {key: value for key, value in row.items() if value is not None}

@@ -11,9 +11,9 @@ from absynth_dsl import files, images
 from absynth_dsl.arrays import Array
 from absynth_dsl.dataset.annotations import Annotation, Dataset, mask
 from absynth_dsl.dataset.store import View
+from absynth_dsl.errors import AbsynthError
 from absynth_dsl.files import Files
-
-CROP_MARGIN = 0.1  # of a box's longer side
+from absynth_dsl.motion import around, cut
 
 
 def detect(dataset: Dataset) -> Files:
@@ -26,6 +26,8 @@ def detect(dataset: Dataset) -> Files:
 
 def segment(dataset: Dataset) -> Files:
     def outline(annotation: Annotation, view: View) -> Iterable[float]:
+        if not annotation.label.has_mask:
+            raise AbsynthError("`yolo_segment` needs a mask for each label, but a `dataset` has only a box for one")
         return ((polygon(mask(annotation.label.mask_rle, view)) + 0.5) / [view.width, view.height]).ravel().tolist()
 
     return _labelled(dataset, "yolo_segment", outline)
@@ -49,9 +51,7 @@ def classify(dataset: Dataset) -> Files:
         for view in dataset.views(split):
             image = images.decode(view.image.read_bytes())
             for annotation in dataset.annotations(view):
-                x, y, w, h = annotation.box
-                margin = round(CROP_MARGIN * max(w, h))
-                crop = image[max(0, y - margin) : y + h + margin, max(0, x - margin) : x + w + margin]
+                crop = cut(image, around(annotation.box, view.width, view.height))
                 name = f"{folders[annotation.class_id]}/{view.name}_{annotation.label.instance}.png"
                 yield f"yolo_classify/{split}/{name}", images.encode(crop)
 

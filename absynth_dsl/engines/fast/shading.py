@@ -1,6 +1,7 @@
 """Lit shading: a diffuse and a GGX term for each lamp, and the sky and floor by look-up."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -33,20 +34,25 @@ LAMP = np.dtype(
 # Numba widens float32 to float64 at the sight of a Python number, which halves the speed of roots and divisions.
 ZERO, HALF, ONE, TWO, TINY, GLASSY = np.array([0, 0.5, 1, 2, 1e-6, 0.04], np.float32)
 Triple = tuple[np.float32, np.float32, np.float32]
+Unsigned = Any  # np.uint64: an index that cannot be negative needs no test for it
+BLACK, WHITE = (ZERO, ZERO, ZERO), (ONE, ONE, ONE)
 
-
-@inline
-def _turned(m: Array, v: Triple) -> Triple:
-    return (
-        m[0, 0] * v[0] + m[0, 1] * v[1] + m[0, 2] * v[2],
-        m[1, 0] * v[0] + m[1, 1] * v[1] + m[1, 2] * v[2],
-        m[2, 0] * v[0] + m[2, 1] * v[1] + m[2, 2] * v[2],
-    )
+SPAN = 128
+# Where each field of three starts. SEEN is the ray's x, the depth and the open sky. LOOKS is the cosine to the eye, and
+# the sky's texels in the mirror and ahead of the surface.
+NORMAL, SEEN, POINT, WORLD_NORMAL, TO_EYE, MIRRORED, LOOKS, ALBEDO, DIFFUSE, SPECULAR, UNSHADED, FIELDS = range(
+    0, 36 * SPAN, 3 * SPAN
+)
 
 
 @inline
 def _dot(a: Triple, b: Triple) -> np.float32:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def _turned(rows: tuple[Triple, Triple, Triple], v: Triple) -> Triple:
+    return _dot(rows[0], v), _dot(rows[1], v), _dot(rows[2], v)
 
 
 @inline
@@ -93,18 +99,34 @@ def _sample(pictures: Array, picture: int, side: int, u: np.float32, v: np.float
 
 
 @inline
-def _octahedral(direction: Triple) -> tuple[np.uint32, np.uint32]:
+def _octahedral(direction: Triple) -> np.float32:
+    """The number of the texel, in a map of the sphere."""
     scale = ONE / (abs(direction[0]) + abs(direction[1]) + abs(direction[2]) + TINY)
     u, v, fold = direction[0] * scale, direction[1] * scale, max(-direction[2] * scale, ZERO)
-    u, v = u + (fold if u > 0 else -fold), v + (fold if v > 0 else -fold)
+    u, v = u + (fold if u > ZERO else -fold), v + (fold if v > ZERO else -fold)
     half = np.float32(SIDE / 2 - 0.01)
-    return np.uint32((v + ONE) * half), np.uint32((u + ONE) * half)
+    return np.floor((v + ONE) * half) * np.float32(SIDE) + np.floor((u + ONE) * half)
 
 
 @inline
-def _surroundings(sky: Array, level: int, at: tuple[np.uint32, np.uint32], floor: Triple) -> Triple:
-    k, j, i = np.uint32(level), at[0], at[1]
-    return _plus((sky[k, j, i, 0], sky[k, j, i, 1], sky[k, j, i, 2]), floor, sky[k, j, i, 3])
+def _surroundings(sky: Array, level: int, texel: np.float32, floor: Triple) -> Triple:
+    at = np.uint32(level * SIDE * SIDE + np.int32(texel))
+    return _plus((sky[at, 0], sky[at, 1], sky[at, 2]), floor, sky[at, 3])
+
+
+@inline
+def _rows(m: Array) -> tuple[Triple, Triple, Triple]:
+    return _row(m, 0), _row(m, 1), _row(m, 2)
+
+
+@inline
+def _get(work: Array, field: int, i: int) -> Triple:
+    return work[np.uint64(field) + i], work[np.uint64(field + SPAN) + i], work[np.uint64(field + 2 * SPAN) + i]
+
+
+@inline
+def _put(work: Array, field: int, i: int, value: Triple) -> None:
+    work[np.uint64(field) + i], work[np.uint64(field + SPAN) + i], work[np.uint64(field + 2 * SPAN) + i] = value
 
 
 @kernel
@@ -116,86 +138,146 @@ def shade(
     lamps: Array,
     light: tuple[Array, Array, Array, Array],
 ) -> Array:
-    """The radiance of every surface. The sky is left unset."""
-    bodies, depth, normal, colors = seen
-    world_from_camera, ray_x, ray_y = view
-    sky, sky_turn, floor, openness = light
+    """The radiance of every surface. The sky is left unset.
+
+    It goes along spans of one body, with a field of `work` for each quantity. The steps that read no table are then
+    loops that the processor takes eight pixels at a time."""
+    (bodies, depth, normal, colors), (world_from_camera, ray_x, ray_y), (sky, sky_turn, floor, openness) = (
+        seen,
+        view,
+        light,
+    )
     height, width = bodies.shape
-    radiance = np.empty((height, width, 3), np.float32)
-    eye = world_from_camera[0, 3], world_from_camera[1, 3], world_from_camera[2, 3]
-    black, white = (ZERO, ZERO, ZERO), (ONE, ONE, ONE)
-    floor_mean = _times(_row(floor, 0), _row(floor, 1))
+    radiance, work, sky = np.empty((height, width, 3), np.float32), np.ones(FIELDS, np.float32), sky.reshape(-1, 4)
     floor_map = materials[-1].texture_from_world
-    texels_per_mm_px = TEXTURE_SIDE * abs(floor_map[0, 0]) * (ray_x[1] - ray_x[0])
+    texels_per_mm_px = np.float32(TEXTURE_SIDE * abs(floor_map[0, 0]) * (ray_x[1] - ray_x[0]))
     for y in range(height):
-        for x in range(width):
-            ray = _turned(world_from_camera, (ray_x[x], ray_y[y], ONE))
-            if bodies[y, x] == 0:
+        x = 0
+        while x < width:
+            body, start, limit = bodies[y, x], np.uint64(x), min(width, x + SPAN)
+            while x < limit and bodies[y, x] == body:
+                x += 1
+            if body == 0:
                 continue
-            material = materials[bodies[y, x] - 1]
-            point = _plus(eye, ray, depth[y, x])
-            n = _turned(world_from_camera, (normal[0, y, x], normal[1, y, x], normal[2, y, x]))
-            to_eye = _plus(black, ray, -ONE / math.sqrt(_dot(ray, ray)))
-            facing = max(_dot(n, to_eye), np.float32(0.01))
-
-            albedo = material.color[0], material.color[1], material.color[2]
-            if material.own_colors:
-                albedo = colors[0, y, x], colors[1, y, x], colors[2, y, x]
+            material, count = materials[body - 1], np.uint64(x) - start
+            lanes = (count + np.uint64(7)) & ~np.uint64(7)
+            for i in range(count):
+                _put(work, NORMAL, i, (normal[0, y, start + i], normal[1, y, start + i], normal[2, y, start + i]))
+                _put(work, SEEN, i, (ray_x[start + i], depth[y, start + i], openness[0, y, start + i]))
+            _geometry(work, lanes, world_from_camera, ray_y[y], sky_turn)
+            for i in range(count):
+                albedo = material.color[0], material.color[1], material.color[2]
+                if material.own_colors:
+                    albedo = colors[0, y, start + i], colors[1, y, start + i], colors[2, y, start + i]
+                _put(work, ALBEDO, i, albedo)
             if material.strength > 0:
-                m = material.texture_from_world
-                p = _plus(_turned(m, point), (m[0, 3], m[1, 3], m[2, 3]), ONE)
-                u, v, picture, side = p[0], p[1], material.picture, TEXTURE_SIDE
-                if picture == 0:
-                    texels = texels_per_mm_px * depth[y, x] / math.sqrt(facing)
-                    while texels > 1.7 and picture < FLOOR_LEVELS - 1:
-                        texels, picture, side = texels * HALF, picture + 1, side >> 1
-                else:
-                    axis = _turned(m, n)
-                    if abs(axis[0]) > max(abs(axis[1]), abs(axis[2])):
-                        u = p[2]
-                    elif abs(axis[1]) > abs(axis[2]):
-                        v = p[2]
-                albedo = _times(albedo, _mix(white, _sample(pictures, picture, side, u, v), material.strength))
-
-            roughness, open_sky = material.roughness, openness[0, y, x]
-            mirrored = _plus(_plus(black, to_eye, -ONE), n, TWO * facing)
-            below = floor_mean
-            if roughness < HALF and mirrored[2] < -0.02:
-                hit = _plus(point, mirrored, (floor[2, 2] - point[2]) / mirrored[2])
-                p, blur = _turned(floor_map, hit), 1 + int(roughness * 7)
-                pattern = _sample(pictures, blur, TEXTURE_SIDE >> blur, p[0] + floor_map[0, 3], p[1] + floor_map[1, 3])
-                below = _mix(_times(_row(floor, 0), pattern), floor_mean, roughness * TWO)
-            at, level = _octahedral(_turned(sky_turn, mirrored)), int(material.level)
-            sharper, softer = _surroundings(sky, level, at, below), _surroundings(sky, level + 1, at, below)
-            specular = _plus(black, _mix(sharper, softer, material.level - np.float32(level)), open_sky)
-            diffuse = _plus(black, _surroundings(sky, 4, _octahedral(_turned(sky_turn, n)), floor_mean), open_sky)
-
+                _texture(work, count, material, pictures, texels_per_mm_px)
+            _sky(work, count, material, sky, floor, floor_map, pictures)
             for k in range(len(lamps)):
-                lamp = lamps[k]
-                to_lamp = lamp.position[0] - point[0], lamp.position[1] - point[1], lamp.position[2] - point[2]
-                nearness = ONE / math.sqrt(_dot(to_lamp, to_lamp))
-                cosine = _dot(n, to_lamp) * nearness
-                if cosine <= 0:
-                    continue
-                power = cosine * nearness * nearness * openness[k + 1, y, x] * (HALF + HALF * open_sky)
-                if lamp.beam[1] > -1:
-                    axis = lamp.position[0], lamp.position[1], lamp.position[2]
-                    on_axis = _dot(axis, to_lamp) * nearness / math.sqrt(_dot(axis, axis))
-                    power *= min(max((on_axis - lamp.beam[0]) / (lamp.beam[1] - lamp.beam[0]), ZERO), ONE)
-                color = lamp.color[0], lamp.color[1], lamp.color[2]
-                diffuse = _plus(diffuse, color, power)
-                half = _plus(to_eye, to_lamp, nearness)
-                aligned = min((facing + cosine) ** 2 / (_dot(half, half) + TINY), ONE)
-                alpha = min(roughness * roughness + lamp.spread * HALF, ONE) + np.float32(0.005)
-                ggx = (alpha / (aligned * (alpha * alpha - ONE) + ONE)) ** 2
-                masking = HALF / ((ONE - alpha) * TWO * cosine * facing + alpha * (cosine + facing))
-                specular = _plus(specular, color, power * ggx * masking)
-
-            # Light that bounces between bright surfaces fills their creases.
-            diffuse = _plus(diffuse, _times(albedo, floor_mean), (ONE - open_sky) * HALF)
-            grazing = (ONE - facing) ** 5 * (ONE - roughness)
-            reflectance = _mix(_mix((GLASSY, GLASSY, GLASSY), albedo, material.metallic), white, grazing)
-            matte = (ONE - material.metallic) * (ONE - GLASSY - grazing * HALF)
-            result = _plus(_times(reflectance, specular), _times(albedo, diffuse), matte)
-            radiance[y, x, 0], radiance[y, x, 1], radiance[y, x, 2] = result
+                for i in range(count):
+                    work[np.uint64(UNSHADED) + i] = openness[k + 1, y, start + i]
+                _lamp(work, lanes, lamps[k], material.roughness)
+            _reflect(work, lanes, material.metallic, material.roughness, _times(_row(floor, 0), _row(floor, 1)))
+            for i in range(count):
+                radiance[y, start + i, 0], radiance[y, start + i, 1], radiance[y, start + i, 2] = _get(work, ALBEDO, i)
     return radiance
+
+
+@inline
+def _geometry(work: Array, lanes: Unsigned, world_from_camera: Array, ray_y: np.float32, sky_turn: Array) -> None:
+    turn, to_sky = _rows(world_from_camera), _rows(sky_turn)
+    eye = world_from_camera[0, 3], world_from_camera[1, 3], world_from_camera[2, 3]
+    for i in range(lanes):
+        ray_x, depth, _ = _get(work, SEEN, i)
+        ray, n = _turned(turn, (ray_x, ray_y, ONE)), _turned(turn, _get(work, NORMAL, i))
+        to_eye = _plus(BLACK, ray, -ONE / math.sqrt(_dot(ray, ray)))
+        facing = max(_dot(n, to_eye), np.float32(0.01))
+        mirrored = _plus(_plus(BLACK, to_eye, -ONE), n, TWO * facing)
+        _put(work, POINT, i, _plus(eye, ray, depth))
+        _put(work, WORLD_NORMAL, i, n)
+        _put(work, TO_EYE, i, to_eye)
+        _put(work, MIRRORED, i, mirrored)
+        _put(work, LOOKS, i, (facing, _octahedral(_turned(to_sky, mirrored)), _octahedral(_turned(to_sky, n))))
+
+
+@inline
+def _texture(work: Array, count: Unsigned, material: Any, pictures: Array, texels_per_mm_px: np.float32) -> None:
+    m, strength, first = material.texture_from_world, material.strength, material.picture
+    turn, offset = _rows(m), (m[0, 3], m[1, 3], m[2, 3])
+    for i in range(count):
+        p = _plus(_turned(turn, _get(work, POINT, i)), offset, ONE)
+        u, v, picture, side = p[0], p[1], first, TEXTURE_SIDE
+        if picture == 0:
+            texels = texels_per_mm_px * _get(work, SEEN, i)[1] / math.sqrt(_get(work, LOOKS, i)[0])
+            while texels > 1.7 and picture < FLOOR_LEVELS - 1:
+                texels, picture, side = texels * HALF, picture + 1, side >> 1
+        else:
+            axis = _turned(turn, _get(work, WORLD_NORMAL, i))
+            if abs(axis[0]) > max(abs(axis[1]), abs(axis[2])):
+                u = p[2]
+            elif abs(axis[1]) > abs(axis[2]):
+                v = p[2]
+        _put(
+            work,
+            ALBEDO,
+            i,
+            _times(_get(work, ALBEDO, i), _mix(WHITE, _sample(pictures, picture, side, u, v), strength)),
+        )
+
+
+@inline
+def _sky(
+    work: Array, count: Unsigned, material: Any, sky: Array, floor: Array, floor_map: Array, pictures: Array
+) -> None:
+    floor_mean, roughness, level = _times(_row(floor, 0), _row(floor, 1)), material.roughness, int(material.level)
+    between, blur = material.level - np.float32(level), 1 + int(roughness * 7)
+    for i in range(count):
+        (_, reflected, faced), mirrored, below = _get(work, LOOKS, i), _get(work, MIRRORED, i), floor_mean
+        if roughness < HALF and mirrored[2] < -0.02:
+            point = _get(work, POINT, i)
+            p = _turned(_rows(floor_map), _plus(point, mirrored, (floor[2, 2] - point[2]) / mirrored[2]))
+            pattern = _sample(pictures, blur, TEXTURE_SIDE >> blur, p[0] + floor_map[0, 3], p[1] + floor_map[1, 3])
+            below = _mix(_times(_row(floor, 0), pattern), floor_mean, roughness * TWO)
+        sharper, softer = _surroundings(sky, level, reflected, below), _surroundings(sky, level + 1, reflected, below)
+        open_sky = _get(work, SEEN, i)[2]
+        _put(work, SPECULAR, i, _plus(BLACK, _mix(sharper, softer, between), open_sky))
+        _put(work, DIFFUSE, i, _plus(BLACK, _surroundings(sky, 4, faced, floor_mean), open_sky))
+
+
+@inline
+def _lamp(work: Array, lanes: Unsigned, lamp: Any, roughness: np.float32) -> None:
+    position, color = (
+        (lamp.position[0], lamp.position[1], lamp.position[2]),
+        (lamp.color[0], lamp.color[1], lamp.color[2]),
+    )
+    axis, edge, fading = (
+        _plus(BLACK, position, ONE / math.sqrt(_dot(position, position))),
+        lamp.beam[0],
+        lamp.beam[1] - lamp.beam[0],
+    )
+    alpha = min(roughness * roughness + lamp.spread * HALF, ONE) + np.float32(0.005)
+    for i in range(lanes):
+        to_lamp, facing = _plus(position, _get(work, POINT, i), -ONE), _get(work, LOOKS, i)[0]
+        nearness = ONE / math.sqrt(_dot(to_lamp, to_lamp))
+        cosine = max(_dot(_get(work, WORLD_NORMAL, i), to_lamp) * nearness, ZERO)
+        power = cosine * nearness * nearness * work[np.uint64(UNSHADED) + i] * (HALF + HALF * _get(work, SEEN, i)[2])
+        power *= min(max((_dot(axis, to_lamp) * nearness - edge) / fading, ZERO), ONE)
+        half = _plus(_get(work, TO_EYE, i), to_lamp, nearness)
+        aligned = min((facing + cosine) * (facing + cosine) / (_dot(half, half) + TINY), ONE)
+        peak = alpha / (aligned * (alpha * alpha - ONE) + ONE)
+        masking = HALF / ((ONE - alpha) * TWO * cosine * facing + alpha * (cosine + facing))
+        _put(work, DIFFUSE, i, _plus(_get(work, DIFFUSE, i), color, power))
+        _put(work, SPECULAR, i, _plus(_get(work, SPECULAR, i), color, power * peak * peak * masking))
+
+
+@inline
+def _reflect(work: Array, lanes: Unsigned, metallic: np.float32, roughness: np.float32, floor_mean: Triple) -> None:
+    """The radiance takes the place of the albedo."""
+    for i in range(lanes):
+        albedo, slant = _get(work, ALBEDO, i), ONE - _get(work, LOOKS, i)[0]
+        # Light that bounces between bright surfaces fills their creases.
+        diffuse = _plus(_get(work, DIFFUSE, i), _times(albedo, floor_mean), (ONE - _get(work, SEEN, i)[2]) * HALF)
+        grazing = slant * slant * slant * slant * slant * (ONE - roughness)
+        reflectance = _mix(_mix((GLASSY, GLASSY, GLASSY), albedo, metallic), WHITE, grazing)
+        matte = (ONE - metallic) * (ONE - GLASSY - grazing * HALF)
+        _put(work, ALBEDO, i, _plus(_times(reflectance, _get(work, SPECULAR, i)), _times(albedo, diffuse), matte))

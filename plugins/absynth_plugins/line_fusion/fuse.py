@@ -8,7 +8,9 @@ import numpy as np
 
 from absynth_dsl import images, textures
 from absynth_dsl.arrays import Array
-from absynth_dsl.plugin import Image, Rng, Sample, StyleStack, Varying
+from absynth_dsl.frame import Box, Frame, Label
+from absynth_dsl.motion import cut
+from absynth_dsl.plugin import Image, Rng, Sample, StyleStack
 
 
 def pick(folder: Path | None, rng: Rng) -> str | int:
@@ -22,15 +24,26 @@ def _photos(folder: Path) -> list[Path]:
     return images.find_photos([folder])
 
 
-def background(image: Image, sample: Sample, picture: str | int, rng: Rng) -> Image:
-    """min(F(I), F(J)) where M = 0."""
-    height, width = image.shape[:2]
-    drawing = _drawing(sample.style, picture, max(height, width) * 5 // 4)
+def whole(image: Image, lines: Image) -> Image:
+    """min(F(I), F(J))"""
+    return cv2.min(image, lines)
+
+
+def darken(image: Image, lines: Image, where: Array) -> Image:
+    """The same, only in some places."""
+    return cv2.copyTo(whole(image, lines), where.view(np.uint8), image.copy())
+
+
+def other_drawing(sample: Sample, picture: str | int, rng: Rng) -> Image:
+    """F(J): a piece of a picture's drawing, as large as the sample."""
+    height, width = sample.image.shape[:2]
+    side = max(height, width) * 5 // 4
+    drawing = _drawing(
+        sample.style, picture, side if not sample.motions else -(-side // 256) * 256
+    )  # few sizes to draw
     top, left = rng.integers(len(drawing) - np.array([height, width]) + 1)
     lines = drawing[top : top + height, left : left + width]
-    if (flip := int(rng.integers(-1, 3))) < 2:
-        lines = cv2.flip(lines, flip)
-    return _darken(image, lines, sample.frame.instance == 0)
+    return cv2.flip(lines, flip) if (flip := int(rng.integers(-1, 3))) < 2 else lines
 
 
 @lru_cache(maxsize=128)
@@ -38,27 +51,38 @@ def _drawing(style: StyleStack, picture: str | int, side: int) -> Image:
     return style(images.resize(textures.texture(picture), side, side))
 
 
-def early_warp(image: Image, sample: Sample, picture: str | int, share: Varying[float], rng: Rng) -> Image:
-    """min(F(I), F(T looked up through the UV pass)) on some instances, each with a transform of its own."""
-    instance, chance = sample.frame.instance, share.draw(rng)
+def foreground(image: Image, sample: Sample, picture: str | int, warp: str, chance: float, rng: Rng) -> Image:
+    """min(F(I), lines from T) on some instances, each with a transform of its own. The lines are F(T) shifted
+    (`naive`), F(T) looked up through the UV pass (`late`), or F of T looked up through it (`early`)."""
     fused = image
     for label in sample.frame.labels:
         if rng.random() >= chance:
             continue
-        x, y, width, height = label.box_visible
-        window = slice(y, y + height), slice(x, x + width)
-        motion = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), rng.uniform(0.3, 1) * max(label.box_amodal[2:]))
-        motion[:, :2] /= 65535
-        motion[:, 2] = rng.uniform(0, textures.SIDE, 2)
-        assert sample.frame.uv is not None
-        lookup = cv2.transform(sample.frame.uv[window][..., :2].astype(np.float32), motion)
-        warped = cv2.remap(textures.texture(picture), lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-        # The warp's own outline is no texture: it would hand the detector a perfect silhouette.
-        inside = cv2.erode((instance[window] == label.instance).view(np.uint8), np.ones((3, 3)), borderValue=0)
+        box = label.box_visible
+        inside = (cut(sample.frame.instance, box) == label.instance).view(np.uint8)
+        lookup = shifted(box, rng) if warp == "naive" else through_uv(sample.frame, label, rng)
+        if warp == "early":
+            lines = sample.style(looked_up(textures.texture(picture), lookup))
+            # The warp's own outline is no texture: it would hand the detector a perfect silhouette.
+            inside = cv2.erode(inside, np.ones((3, 3)), borderValue=0)
+        else:
+            lines = looked_up(_drawing(sample.style, picture, textures.SIDE), lookup)
         fused = fused.copy() if fused is image else fused
-        fused[window] = _darken(fused[window], sample.style(warped), inside)
+        cut(fused, box)[:] = darken(cut(fused, box), lines, inside)
     return fused
 
 
-def _darken(image: Image, lines: Image, where: Array) -> Image:
-    return cv2.copyTo(cv2.min(image, lines), where.view(np.uint8), image.copy())
+def shifted(box: Box, rng: Rng) -> Array:
+    return (np.dstack(np.meshgrid(*map(range, box[2:]))) + rng.integers(textures.SIDE, size=2)).astype(np.float32)
+
+
+def through_uv(frame: Frame, label: Label, rng: Rng) -> Array:
+    assert frame.uv is not None
+    motion = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), rng.uniform(0.3, 1) * max(label.box_amodal[2:]))
+    motion[:, :2] /= 65535
+    motion[:, 2] = rng.uniform(0, textures.SIDE, 2)
+    return cv2.transform(cut(frame.uv, label.box_visible)[..., :2].astype(np.float32), motion)
+
+
+def looked_up(picture: Image, lookup: Array) -> Image:
+    return cv2.remap(picture, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)

@@ -1,4 +1,4 @@
-"""Ultralytics' `Detect` head on backbones from Hugging Face."""
+"""Ultralytics' heads on backbones from Hugging Face."""
 
 from typing import Any
 
@@ -8,26 +8,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from absynth_dsl.plugin import AbsynthError
-from absynth_plugins.yolo import dinov2
-from absynth_plugins.yolo.library import C2f, Conv, Detect, v8DetectionLoss
-
-
-def hub_weights(repository: str) -> dict[str, Tensor]:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        cached = try_to_load_from_cache(repository, "model.safetensors")
-        return load_file(cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:
-        raise AbsynthError(
-            f"the pretrained weights {repository} could not be fetched from Hugging Face ({type(error).__name__}). "
-            "Check the connection, or copy the Hugging Face cache (HF_HOME) from a machine that has them."
-        ) from error
-
-
-class Head(Detect):
-    legacy = False  # Ultralytics sets this on its own class, to suit whichever model file it read last
+from absynth_plugins.learning import dinov2
+from absynth_plugins.learning.hub import hub_file
+from absynth_plugins.learning.tensors import normalised
+from absynth_plugins.yolo import heads
+from absynth_plugins.yolo.library import C2f, Conv, v8DetectionLoss, v8SegmentationLoss
 
 
 class Backboned(nn.Module):
@@ -40,28 +25,13 @@ class Backboned(nn.Module):
         raise NotImplementedError
 
     def init_criterion(self) -> Any:
-        return v8DetectionLoss(self)
-
-    @staticmethod
-    def normalised(images: Tensor) -> Tensor:
-        mean, deviation = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-        return (images - mean) / deviation
-
-    @staticmethod
-    def head(classes: int, width_by_stride: dict[int, int]) -> nn.Module:
-        head = Head(classes, ch=list(width_by_stride.values()))
-        head.stride = torch.tensor(list(width_by_stride), dtype=torch.float32)
-        head.bias_init()
-        # Boxes would start 15 cells wide, overlap a small part too little to be matched with it, and never learn it.
-        for branch in head.cv2:
-            branch[-1].bias.data = -0.5 * torch.arange(float(head.reg_max)).repeat(4)
-        return head
+        return (v8SegmentationLoss if isinstance(self.model[-1], heads.MaskHead) else v8DetectionLoss)(self)
 
 
 class ResNet18(Backboned):
     """An ImageNet ResNet-18 under a light feature pyramid."""
 
-    def __init__(self, classes: int, width: int = 96) -> None:
+    def __init__(self, classes: int, masks: bool, width: int = 96) -> None:
         super().__init__()
         self.backbone = torchvision.models.resnet18()
         del self.backbone.fc
@@ -70,21 +40,21 @@ class ResNet18(Backboned):
             early.requires_grad_(False)
         lateral = nn.ModuleList(Conv(channels, width) for channels in (128, 256, 512))
         merge = nn.ModuleList(C2f(2 * width, width) for _ in range(2))
-        self.model = nn.ModuleList([lateral, merge, self.head(classes, dict.fromkeys((8, 16, 32), width))])
+        self.model = nn.ModuleList([lateral, merge, heads.head(classes, dict.fromkeys((8, 16, 32), width), masks)])
 
     def load_pretrained(self) -> None:
-        weights = hub_weights("timm/resnet18.a1_in1k")
+        weights = load_file(hub_file("timm/resnet18.a1_in1k"))
         self.backbone.load_state_dict({key: value for key, value in weights.items() if not key.startswith("fc.")})
 
     def forward(self, images: Tensor) -> Any:
         net, (lateral, merge, head) = self.backbone, self.model
-        stages = [net.layer2(net.layer1(net.relu(net.maxpool(net.bn1(net.conv1(self.normalised(images)))))))]
+        stages = [net.layer2(net.layer1(net.relu(net.maxpool(net.bn1(net.conv1(normalised(images)))))))]
         stages += [middle := net.layer3(stages[0]), net.layer4(middle)]
         levels = [conv(stage) for conv, stage in zip(lateral, stages, strict=True)]
         for level in (1, 0):
             coarser = functional.interpolate(levels[level + 1], scale_factor=2.0)
             levels[level] = merge[level](torch.cat([levels[level], coarser], 1))
-        return head(levels)
+        return head(levels, images)
 
 
 class Dinov2(Backboned):
@@ -92,29 +62,27 @@ class Dinov2(Backboned):
 
     reuse = 3  # how many steps a crop serves, since its features cost five times the step
     pyramid = (0.65, 0.9, 1.2)
-    STRIDE, BLOCKS, DROPOUT, SHIFT = 16, (6, 9, 12), 0.1, 0.2
+    DROPOUT, SHIFT = 0.1, 0.2
 
-    def __init__(self, classes: int, width: int = 256) -> None:
+    def __init__(self, classes: int, masks: bool, width: int = 256) -> None:
         super().__init__()
         self.backbone = dinov2.VisionTransformer().requires_grad_(False)
         neck = {
-            "tokens": Conv(len(self.BLOCKS) * dinov2.WIDTH, width),
+            "tokens": Conv(len(dinov2.BLOCKS) * dinov2.WIDTH, width),
             "detail": nn.Sequential(Conv(3, 16, 4, 4, 0), Conv(16, 32, 3, 2), Conv(32, 64, 3, 2)),
             "fine": C2f(width + 64, width, shortcut=True),
             "coarse": nn.Sequential(nn.AvgPool2d(2), C2f(width, 128, shortcut=True)),
         }
-        self.model = nn.ModuleList([nn.ModuleDict(neck), self.head(classes, {16: width, 32: 128})])
+        self.model = nn.ModuleList([nn.ModuleDict(neck), heads.head(classes, {16: width, 32: 128}, masks)])
 
     def load_pretrained(self) -> None:
-        self.backbone.load_published(hub_weights(dinov2.REPOSITORY))
+        self.backbone.load_published(load_file(hub_file(dinov2.REPOSITORY)))
 
     def frozen(self, images: Tensor) -> Tensor:
-        """(B, channels, H / 16, W / 16). The images are shrunk so that a patch of 14 pixels spans 16 of theirs."""
-        rows, columns = (int(side) // self.STRIDE for side in images.shape[2:])
-        shrunk = functional.interpolate(images, (rows * dinov2.PATCH, columns * dinov2.PATCH), mode="bicubic")
-        layers = self.backbone(self.normalised(shrunk))
-        joined = torch.cat([functional.layer_norm(layers[n - 1][:, 1:], [dinov2.WIDTH]) for n in self.BLOCKS], 2)
-        return joined.reshape(-1, rows, columns, len(self.BLOCKS) * dinov2.WIDTH).permute(0, 3, 1, 2)
+        """(B, channels, H / 16, W / 16)"""
+        rows, columns = (int(side) // dinov2.STRIDE for side in images.shape[2:])
+        tokens = self.backbone.of_images(images)[:, 1:]
+        return tokens.reshape(-1, rows, columns, len(dinov2.BLOCKS) * dinov2.WIDTH).permute(0, 3, 1, 2)
 
     def forward(self, images: Tensor, features: Tensor) -> Any:
         if self.training:  # photographs will give features that are somewhat off those of renders
@@ -122,8 +90,8 @@ class Dinov2(Backboned):
             features = features + torch.randn_like(features[..., :1, :1]) * spread * self.SHIFT
             features = functional.dropout2d(features, self.DROPOUT)
         neck, head = self.model
-        fine = neck["fine"](torch.cat([neck["tokens"](features), neck["detail"](self.normalised(images))], 1))
-        return head([fine, neck["coarse"](fine)])
+        fine = neck["fine"](torch.cat([neck["tokens"](features), neck["detail"](normalised(images))], 1))
+        return head([fine, neck["coarse"](fine)], images)
 
 
 BACKBONES: dict[str, type[Backboned]] = {"dinov2": Dinov2, "resnet18": ResNet18}

@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 
 from absynth_dsl.plugin import Training
-from absynth_plugins.yolo import hardware
+from absynth_plugins.learning import hardware
+from absynth_plugins.learning.tensors import as_batch
 from absynth_plugins.yolo.crops import Crop, draw_crop
-from absynth_plugins.yolo.detector import as_batch
 
 if TYPE_CHECKING:
     from absynth_plugins.yolo import Yolo
@@ -77,6 +77,8 @@ class Batches:
             "cls": np.concatenate([crop.classes for crop in crops]),
             "bboxes": np.concatenate([crop.boxes for crop in crops]),
         }
+        if masks := [crop.instances for crop in crops if crop.instances is not None]:
+            targets["masks"] = np.stack(masks)
         images = as_batch([crop.image for crop in crops], self._device)
         return Batch((images, *features), {key: torch.from_numpy(value).float() for key, value in targets.items()})
 

@@ -17,6 +17,7 @@ class Crop:
     image: Image
     boxes: Array  # (N, 4) centre and size, as shares of the crop's side
     classes: Array
+    instances: Array | None  # at a stride of 4: places in `boxes` from 1
 
 
 def padding(line_drawing: bool) -> int:
@@ -26,22 +27,29 @@ def padding(line_drawing: bool) -> int:
 
 def draw_crop(example: Example, side: int, scale: float, line_drawing: bool, rng: Rng) -> Crop:
     """Mostly around a part, since the empty floor has little to teach."""
-    image = example.draw(rng)
+    drawn = example.sample(rng)
+    image = drawn.image
     size = np.array(image.shape[1::-1])
     scale *= JITTER ** rng.uniform(-1, 1)
     window = np.minimum(round(side / scale), size)
     centre = rng.random(2) * size
-    if len(example.boxes) and rng.random() < 0.85:
-        centre = rng.choice(example.boxes).reshape(2, 2).mean(0) + rng.uniform(-0.3, 0.3, 2) * window
+    if len(drawn.boxes) and rng.random() < 0.85:
+        centre = rng.choice(drawn.boxes).reshape(2, 2).mean(0) + rng.uniform(-0.3, 0.3, 2) * window
     left, top = corner = (centre - window / 2).clip(0, size - window).astype(int)
     width, height = scaled = (window * scale).round().clip(1, side).astype(int)
     cut = images.resize(image[top : top + window[1], left : left + window[0]], width, height)
 
-    whole = (example.boxes.reshape(-1, 2, 2) - corner) * scaled / window
+    whole = (drawn.boxes.reshape(-1, 2, 2) - corner) * scaled / window
     inside = whole.clip(0, scaled)
     sizes = inside[:, 1] - inside[:, 0]
     keep = (sizes.prod(1) >= LEAST_IN_CROP * (whole[:, 1] - whole[:, 0]).prod(1)) & (sizes.min(1) >= 1)
     boxes = np.hstack([inside.mean(1), sizes])[keep] / side
     picture = np.full((side, side, 3), padding(line_drawing), np.uint8)
     picture[:height, :width] = images.as_rgb(cut)
-    return Crop(picture, boxes.astype(np.float32), example.classes[keep])
+    instances = None
+    if drawn.instances is not None:
+        instances = np.zeros((side, side), np.uint16)
+        own = drawn.instances[top : top + window[1], left : left + window[0]]
+        instances[:height, :width] = images.resize_exactly(own, width, height)
+        instances = np.r_[0, keep.cumsum() * keep][instances[2::4, 2::4]]
+    return Crop(picture, boxes.astype(np.float32), drawn.classes[keep], instances)

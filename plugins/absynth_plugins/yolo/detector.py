@@ -6,21 +6,20 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert, box_iou
 
 from absynth_dsl import files, images
-from absynth_dsl.plugin import AbsynthError, Detections, Image
-from absynth_plugins.yolo import hardware, networks, resampling
+from absynth_dsl.plugin import Detections, Image
+from absynth_plugins.learning import hardware
+from absynth_plugins.learning.tensors import as_batch
+from absynth_plugins.yolo import networks, resampling, saved
 from absynth_plugins.yolo.crops import padding
 
 LEAST_SCORE = 0.005
 CANDIDATES = 1000  # at each scale
-MOST_DETECTIONS = 300
+MOST_DETECTIONS, MOST_MASKS = 300, 100
 OVERLAP = 0.6  # boxes of one class with a greater IoU are one object
 
 
@@ -33,10 +32,7 @@ class Settings:
     crop: int
     scales: Sequence[float]
     line_drawings: bool
-
-
-def as_batch(pictures: Sequence[Image], device: torch.device) -> Tensor:
-    return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2) / 255
+    masks: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,18 +41,16 @@ class YoloDetector:
     settings: Settings
 
     def save(self, folder: Path) -> None:
-        weights = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
-        files.write(folder / "weights.safetensors", save(weights))
+        saved.write_weights(self.network, folder)
         files.write(folder / "network.json", json.dumps(asdict(self.settings)))
 
     @classmethod
     def load(cls, folder: Path, device: str = "auto") -> "YoloDetector":
-        try:
+        with saved.reading(folder):
             settings = Settings(**json.loads((folder / "network.json").read_bytes()))
-            network: Any = networks.build(settings.architecture, settings.classes)
-            network.load_state_dict(load_file(folder / "weights.safetensors"))
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise AbsynthError(f"the model in {folder} is damaged ({error}); run the scene again") from error
+            task = "segment" if settings.masks else "detect"
+            network: Any = networks.build(settings.architecture, settings.classes, task)
+            saved.read_weights(network, folder)
         return cls(network.to(hardware.device(device), memory_format=torch.channels_last).eval(), settings)
 
     @torch.inference_mode()
@@ -64,12 +58,12 @@ class YoloDetector:
         batch = as_batch([images.as_rgb(image)], next(self.network.parameters()).device)
         return Detections(*(tensor.numpy() for tensor in self.detect(batch)))
 
-    def detect(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes, scores and classes in a (1, 3, H, W) image. Sizes are tensors throughout, so that the ONNX export,
-        which is a trace of this, takes images of any size."""
+    def detect(self, image: Tensor) -> tuple[Tensor, ...]:
+        """Boxes, scores, classes and perhaps masks in a (1, 3, H, W) image. Sizes are tensors throughout, so that the
+        ONNX export, which is a trace of this, takes images of any size."""
         looks = [self._look(image, scale) for scale in self.settings.scales]
-        boxes, scores, classes = (torch.cat(parts) for parts in zip(*looks, strict=True))
-        kept = batched_nms(boxes, scores, classes, OVERLAP)[:MOST_DETECTIONS]
+        boxes, scores, classes = (torch.cat(parts) for parts in list(zip(*looks, strict=True))[:3])
+        kept = batched_nms(boxes, scores, classes, OVERLAP)[: MOST_MASKS if self.settings.masks else MOST_DETECTIONS]
         # Each box that is kept becomes the mean of those that it stands for.
         alike = (box_iou(boxes[kept], boxes) > OVERLAP) & (classes[kept][:, None] == classes)
         votes = (alike & (alike.long().cumsum(0) == 1)) * scores  # each votes once, or it would lift a duplicate too
@@ -79,19 +73,34 @@ class YoloDetector:
         by_look = torch.stack([(votes * (look == number)).amax(1) for number in range(len(looks))], 1)
         scales, lengths = torch.tensor(self.settings.scales), (merged[:, 2:] - merged[:, :2]).amax(1, keepdim=True)
         fits = ((lengths * scales <= self.settings.crop) | (scales == min(self.settings.scales))).float()
-        return merged, (by_look * fits).sum(1) / fits.sum(1), classes[kept]
+        found = merged, (by_look * fits).sum(1) / fits.sum(1), classes[kept]
+        if not self.settings.masks:
+            return found
+        # A mask is linear in its coefficients, so the mean of many is that of their mean.
+        shares = votes**2 / (votes**2).sum(1, keepdim=True).clamp(min=1e-12)
+        fields = [(shares[:, look == n] @ own[3]) @ own[4].flatten(1) for n, own in enumerate(looks)]
+        return *found, torch.stack(fields).sum(0).reshape(-1, looks[0][4].shape[1], looks[0][4].shape[2])
 
-    def _look(self, image: Tensor, scale: float) -> tuple[Tensor, Tensor, Tensor]:
-        """The best candidates at one scale, in the image's pixels."""
+    def _look(self, image: Tensor, scale: float) -> tuple[Tensor, ...]:
+        """The best candidates at one scale, in the image's pixels; perhaps with their coefficients, and the prototypes
+        at half the image's size."""
         size, tiled = resampling.size_of(image), hasattr(self.network, "frozen")
         scaled, stride = (size * scale).round().clamp(min=1), int(self.network.model[-1].stride.max())
         canvas = ((scaled / stride).ceil() * stride).clamp(min=self.settings.crop if tiled else stride)
         image = resampling.resize(image, scaled, canvas, padding(self.settings.line_drawings) / 255)
         features = [resampling.by_tiles(self.network.frozen, image, self.settings.crop)] if tiled else []
-        rows = self.network(image.contiguous(memory_format=torch.channels_last), *features)[0][0].T.cpu()
-        scores, places = rows[:, 4:].flatten().sort(descending=True)
-        scores, places, classes = scores[:CANDIDATES], places[:CANDIDATES], self.settings.classes
+        outputs, classes = (
+            self.network(image.contiguous(memory_format=torch.channels_last), *features)[0],
+            self.settings.classes,
+        )
+        rows = (outputs[0] if self.settings.masks else outputs)[0].T.cpu()
+        scores, places = rows[:, 4 : 4 + classes].flatten().sort(descending=True)
+        scores, places = scores[:CANDIDATES], places[:CANDIDATES]
         chosen = (scores >= scores[0].clamp(max=LEAST_SCORE)).nonzero()[:, 0]  # never none, which ONNX cannot reduce
         scores, places = scores[chosen], places[chosen]
         boxes = box_convert(rows[places // classes, :4], "cxcywh", "xyxy") * (size / scaled)[[1, 0, 1, 0]]
-        return boxes, scores, places % classes
+        if not self.settings.masks:
+            return boxes, scores, places % classes
+        grid = (size / 2).ceil()
+        prototypes = resampling.resize(outputs[1], grid * canvas / scaled, grid)[0].cpu()  # less the padding
+        return boxes, scores, places % classes, rows[places // classes, 4 + classes :], prototypes

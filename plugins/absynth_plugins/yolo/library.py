@@ -18,10 +18,16 @@ _before, _open = {name: os.environ.get(name) for name in _settings}, Image.open
 os.environ.update(_settings)
 
 from ultralytics.cfg import get_cfg  # noqa: E402
-from ultralytics.nn.modules import C2f, Conv, Detect  # noqa: E402
-from ultralytics.nn.tasks import DetectionModel, load_checkpoint, yaml_model_load  # noqa: E402
+from ultralytics.nn.modules import C2f, Classify, Conv, Detect, Segment  # noqa: E402
+from ultralytics.nn.tasks import (  # noqa: E402
+    ClassificationModel,
+    DetectionModel,
+    SegmentationModel,
+    load_checkpoint,
+    yaml_model_load,
+)
 from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES, attempt_download_asset  # noqa: E402
-from ultralytics.utils.loss import v8DetectionLoss  # noqa: E402
+from ultralytics.utils.loss import v8DetectionLoss, v8SegmentationLoss  # noqa: E402
 
 Image.open = _open  # its replacement tries to install a decoder for any file that it cannot read
 for _name, _value in _before.items():
@@ -33,12 +39,17 @@ for _name, _value in _before.items():
 __all__ = [
     "GITHUB_ASSETS_NAMES",
     "C2f",
+    "ClassificationModel",
+    "Classify",
     "Conv",
     "Detect",
     "DetectionModel",
+    "Segment",
+    "SegmentationModel",
     "attempt_download_asset",
     "get_cfg",
     "load_checkpoint",
     "v8DetectionLoss",
+    "v8SegmentationLoss",
     "yaml_model_load",
 ]

@@ -1,4 +1,4 @@
-"""The networks, all in the shape that Ultralytics' loss expects: `model[-1]` is a `Detect` head."""
+"""The networks, all in the shape that Ultralytics' loss expects: `model[-1]` is the head."""
 
 from pathlib import Path
 from typing import Any
@@ -13,23 +13,28 @@ from absynth_plugins.yolo.backbones import BACKBONES
 
 Architecture = str | dict[str, Any]
 """One of our backbones by name, or the contents of an Ultralytics model file."""
+STOCK = {
+    "detect": (library.DetectionModel, library.Detect),
+    "segment": (library.SegmentationModel, library.Segment),
+    "classify": (library.ClassificationModel, library.Classify),
+}
 
 
-def build(architecture: Architecture, classes: int) -> nn.Module:
+def build(architecture: Architecture, classes: int, task: str = "detect") -> nn.Module:
     """With random weights, and without the network."""
     if isinstance(architecture, str):
-        return BACKBONES[architecture](classes)
-    return library.DetectionModel(architecture, nc=classes, verbose=False)
+        return BACKBONES[architecture](classes, task == "segment")
+    return STOCK[task][0](architecture, nc=classes, verbose=False)
 
 
 def is_blank(model: str) -> bool:
     return Path(model).suffix.lower() in (".yaml", ".yml")
 
 
-def pretrained(model: str, classes: int) -> tuple[nn.Module, Architecture]:
+def pretrained(model: str, classes: int, task: str = "detect") -> tuple[nn.Module, Architecture]:
     """The network to start from. Only a `.yaml` asks for random weights; all else is an error if it cannot be had."""
     if model in BACKBONES:
-        network = BACKBONES[model](classes)
+        network = BACKBONES[model](classes, task == "segment")
         network.load_pretrained()
         return network, model
     try:
@@ -39,13 +44,13 @@ def pretrained(model: str, classes: int) -> tuple[nn.Module, Architecture]:
             source, _ = library.load_checkpoint(str(_checkpoint(model)))
             architecture = source.yaml
         architecture = {key: value for key, value in architecture.items() if key != "yaml_file"}
-        stock: Any = build(architecture, classes)
+        stock: Any = build(architecture, classes, task)
     except AbsynthError:
         raise
     except Exception as error:
-        raise AbsynthError(f"`train.model`: {model} is no Ultralytics detection model ({error})") from error
-    if type(stock.model[-1]) is not library.Detect:
-        raise AbsynthError(f"`train.model`: {model} has a {type(stock.model[-1]).__name__} head, not a Detect head")
+        raise AbsynthError(f"`train.model`: {model} is no Ultralytics model for `task: {task}` ({error})") from error
+    if (head := type(stock.model[-1])) is not (wanted := STOCK[task][1]):
+        raise AbsynthError(f"`train.model`: {model} has a {head.__name__} head, not a {wanted.__name__} head")
     if source:
         stock.load(source, verbose=False)
     return stock, architecture

@@ -14,18 +14,19 @@ def size_of(images: Tensor) -> Tensor:
     return torch._shape_as_tensor(images)[2:].float()
 
 
-def resize(images: Tensor, size: Tensor, canvas: Tensor, fill: float = 0) -> Tensor:
-    """As `absynth_dsl.images.resize` does it, and then padded on the right and below to the size of `canvas`."""
-    rows, columns = (_resizing(size_of(images)[axis], size[axis], canvas[axis]).to(images.device) for axis in (0, 1))
+def resize(images: Tensor, size: Tensor, canvas: Tensor, fill: float = 0, corner: Tensor | None = None) -> Tensor:
+    """As `absynth_dsl.images.resize` does it, and then laid on a `canvas`, at its top left or at `corner`."""
+    sides = size_of(images), size, canvas, torch.zeros(2) if corner is None else corner
+    rows, columns = (_resizing(*(side[axis] for side in sides)).to(images.device) for axis in (0, 1))
     return rows @ (images - fill) @ columns.T + fill
 
 
-def _resizing(old: Tensor, new: Tensor, padded: Tensor) -> Tensor:
+def _resizing(old: Tensor, new: Tensor, padded: Tensor, start: Tensor) -> Tensor:
     """A box over the old pixels: as wide as a new one when shrinking, and else 1 wide, which is linear."""
-    targets, sources = _count(padded)[:, None], _count(old)
+    targets, sources = count(padded)[:, None] - start, count(old)
     centres, half = (targets + 0.5) * old / new, (old / new).clamp(min=1) / 2
     overlaps = (torch.minimum(centres + half, sources + 1) - torch.maximum(centres - half, sources)).clamp(min=0)
-    return overlaps / overlaps.sum(1, keepdim=True).clamp(min=1e-9) * (targets < new)
+    return overlaps / overlaps.sum(1, keepdim=True).clamp(min=1e-9) * ((targets >= 0) & (targets < new))
 
 
 def by_tiles(features: Callable[[Tensor], Tensor], image: Tensor, side: int) -> Tensor:
@@ -47,13 +48,13 @@ def _tiling(length: Tensor, side: int) -> tuple[Tensor, Tensor]:
     """Along one axis of `length` cells: the pixels of all tiles in turn, and each cell's weights over theirs."""
     cells = side // STRIDE
     steps = ((length - cells) / (TILE_STEP * cells)).ceil()
-    starts = (_count(steps + 1) * (length - cells) / steps.clamp(min=1)).round()[:, None]
+    starts = (count(steps + 1) * (length - cells) / steps.clamp(min=1)).round()[:, None]
     pixels = (starts * STRIDE + torch.arange(side)).flatten().long()
     within = torch.arange(cells)
     window = (torch.sin((within + 1) * torch.pi / (cells + 1)) ** 2 + 0 * starts).flatten()
-    weights = (_count(length)[:, None] == (starts + within).flatten()) * window
+    weights = (count(length)[:, None] == (starts + within).flatten()) * window
     return pixels, weights / weights.sum(1, keepdim=True)
 
 
-def _count(stop: Tensor) -> Tensor:
+def count(stop: Tensor) -> Tensor:
     return torch.arange(stop.long()).float()  # type: ignore[call-overload]

@@ -5,8 +5,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from absynth_plugins.learning import tensors
+
 REPOSITORY = "facebook/dinov2-small"
 WIDTH, DEPTH, HEADS, PATCH, GRID = 384, 12, 6, 14, 37
+STRIDE, BLOCKS = 16, (6, 9, 12)  # the pixels that a token spans, and the blocks that are read
 
 
 class Block(nn.Module):
@@ -40,6 +43,12 @@ class VisionTransformer(nn.Module):
         patches = patches + functional.interpolate(self.positions, [int(n) for n in patches.shape[2:]], mode="bicubic")
         tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches.flatten(2).transpose(1, 2)], 1)
         return [tokens := block(tokens) for block in self.blocks]
+
+    def of_images(self, images: Tensor) -> Tensor:
+        """(B, 1 + cells, 3 * WIDTH). The images are shrunk so that a patch of 14 pixels spans 16 of theirs."""
+        size = [int(side) // STRIDE * PATCH for side in images.shape[2:]]
+        layers = self(tensors.normalised(functional.interpolate(images, size, mode="bicubic")))
+        return torch.cat([functional.layer_norm(layers[n - 1], [WIDTH]) for n in BLOCKS], 2)
 
     def load_published(self, weights: dict[str, Tensor]) -> None:
         positions = weights["embeddings.position_embeddings"]

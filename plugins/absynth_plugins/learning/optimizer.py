@@ -7,6 +7,7 @@ from torch import Tensor
 
 MOMENTUM, WEIGHT_DECAY = 0.9, 0.05
 PRETRAINED_LR_SHARE = 0.5
+WARM_UP = 0.06  # of the schedule
 
 
 class Muon(torch.optim.Optimizer):
@@ -52,3 +53,13 @@ def make_optimizers(network: Any, lr: float, pretrained_prefix: str) -> list[tor
             groups.setdefault((peak, WEIGHT_DECAY if parameter.ndim > 1 else 0), []).append(parameter)
     settings = [{"params": group, "peak": peak, "weight_decay": decay} for (peak, decay), group in groups.items()]
     return [Muon([{"params": matrices, "peak": lr}]), torch.optim.AdamW(settings, betas=(0.9, 0.98), fused=True)]
+
+
+def trapezoid(done: float) -> float:
+    """The share of the peak rate: it warms up, holds, and falls to nearly nothing."""
+    return min(0.02 + done / WARM_UP, 1, 0.01 + (1 - done) / 0.7)
+
+
+def set_rates(optimizers: list[torch.optim.Optimizer], share: float) -> None:
+    for group in (group for optimizer in optimizers for group in optimizer.param_groups):
+        group["lr"] = group["peak"] * share

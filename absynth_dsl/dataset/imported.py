@@ -1,0 +1,72 @@
+"""A labelled picture as a frame, so that it is styled, exported and trained on like a render."""
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from absynth_dsl import images, masks
+from absynth_dsl.arrays import Array
+from absynth_dsl.frame import Frame, Label
+from absynth_dsl.job import Camera, Effects, Pass, Pose
+from absynth_dsl.labelled import Photo, Truth
+from absynth_dsl.motion import around, cut
+
+PASSES: tuple[Pass, ...] = ("rgb", "instance", "uv")
+
+
+def as_frame(photo: Photo, long_side_px: int, passes: Collection[Pass]) -> Frame:
+    original = images.read_photo(photo.path)
+    rgb = images.resize_long_side(original, long_side_px)
+    labelled = list(_labels(photo.truths_at(original.shape, rgb.shape, with_masks=True), *rgb.shape[:2]))
+    instance, uv = np.zeros(rgb.shape[:2], np.uint16), np.zeros(rgb.shape, np.uint16)
+    for label, mask in sorted(labelled, key=lambda pair: -pair[0].pixels_visible):
+        box = label.box_visible
+        inside = cut(mask, box) > 0
+        cut(instance, box)[inside] = label.instance
+        # Nothing is known of the surface, so it is taken to face the camera.
+        cut(uv, box)[inside, :2] = np.argwhere(inside)[:, ::-1] * 65535 // max(box[2:])
+    content = photo.path.read_bytes()
+    unchanged = content.startswith(b"\xff\xd8") and np.array_equal(images.decode(content), rgb)
+    return Frame(
+        rgb=rgb,
+        instance=instance,
+        labels=tuple(label for label, _ in labelled),
+        uv=uv if "uv" in passes else None,
+        jpeg=content if unchanged else None,
+        photo=images.fingerprint(original),
+    )
+
+
+def _labels(truths: list[Truth], height: int, width: int) -> Iterator[tuple[Label, Array]]:
+    for number, truth in enumerate(truths, 1):
+        x, y, w, h = truth.bbox
+        if min(x + w, width) <= max(x, 0) or min(y + h, height) <= max(y, 0):
+            continue
+        box, mask = around(truth.bbox, width, height, 0), np.zeros((height, width), np.uint8)
+        if truth.segmentation:
+            mask = masks.decode(truth.segmentation["counts"], height, width)
+        if not (has_mask := bool(mask.any())):
+            cut(mask, box)[:] = 1
+        label = Label(
+            instance=number,
+            part=truth.class_name,
+            box_visible=box,
+            box_amodal=box,
+            pixels_visible=(pixels := np.count_nonzero(mask)),
+            pixels_amodal=pixels,
+            mask_rle=masks.encode(mask)["counts"],
+            amodal_rle=None,
+            camera_from_part=None,
+            scale=1,
+            has_mask=has_mask,
+            crowd=truth.ignored,
+        )
+        yield label, mask
+
+
+def unknown_camera(frame: Frame) -> Camera:
+    """Only its width and height mean anything."""
+    height, width = frame.instance.shape
+    return Camera(
+        width=width, height=height, fx=0, fy=0, cx=0, cy=0, camera_from_world=Pose(), near_mm=0, effects=Effects()
+    )

@@ -1,0 +1,144 @@
+"""A split's scenes on a Ray cluster. Each Ray worker keeps one of our own workers, so faults are handled as they are
+locally. The files that the scenes need go with them, and the finished scenes come back."""
+
+import io
+import os
+import pickle
+import shutil
+import socket
+import tempfile
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from absynth_dsl import files
+from absynth_dsl.dataset.store import SceneFolder
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.pipeline.tasks import SplitTasks
+from absynth_dsl.pipeline.workers import Work, Worker
+
+RETRIES = 10  # of a scene whose node is lost
+
+
+@dataclass(frozen=True)
+class Parcel:
+    version: str
+    split: str
+    work: bytes  # pickled, with every path in it left open
+    files: dict[str, bytes]  # `meshes/<name>`, and `files/<absolute path>`
+
+
+def run_remotely(
+    address: str, tasks: SplitTasks, work: Work[None], indices: Sequence[int]
+) -> Generator[tuple[int, None], None, None]:
+    ray = _import_ray()
+    if ours := not ray.is_initialized():
+        _connect(ray, address)
+    try:
+        parcel, pending, running = _pack(tasks, work), iter(indices), dict[Any, int]()
+        name = files.digest([(path, files.content_digest(content)) for path, content in parcel.files.items()])
+        stored, remote = ray.put(parcel), ray.remote(num_cpus=1, max_retries=RETRIES)(_scene)
+        while True:
+            room = 2 * int(ray.cluster_resources().get("CPU", 1)) + 2 - len(running)
+            running |= {remote.remote([stored], name, index): index for index in islice(pending, max(0, room))}
+            if not running:
+                return
+            [finished], _ = ray.wait(list(running))
+            index = running.pop(finished)
+            try:
+                made = ray.get(finished)
+            except ray.exceptions.RayError as error:
+                cause = getattr(error, "cause", error)
+                raise AbsynthError(f"on the cluster, {tasks.name} scene {index}: {cause}") from error
+            SceneFolder(tasks.root, tasks.name, index).receive(made)
+            yield index, None
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+def _import_ray() -> Any:
+    # Under `uv run`, Ray would upload the working folder and install it on every node.
+    os.environ.update({"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"})
+    try:
+        import ray
+    except ImportError as error:
+        raise AbsynthError("--ray needs Ray: install AbSynth with the extra, as `absynth[ray]`") from error
+    return ray
+
+
+def _connect(ray: Any, address: str) -> None:
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    try:
+        if address != "auto":  # Ray itself would try for minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address, logging_level="ERROR", log_to_driver=False)
+    except (OSError, ValueError, OverflowError, RuntimeError) as error:
+        raise AbsynthError(f"no Ray cluster answers at {address} (expected HOST:PORT or auto): {error}") from error
+
+
+def _pack(tasks: SplitTasks, work: Work[None]) -> Parcel:
+    sources = tasks.split.sources()
+    models = [model for source in sources for model in source.models]
+    unread = {source.file for source in sources} | {path for m in models for path in (m.source, m.mesh_path)}
+    sent = {f"meshes/{tasks.meshes.path(model.mesh_name).name}": model.mesh_path for model in models}
+
+    class Packer(pickle.Pickler):
+        def persistent_id(self, value: Any) -> tuple[bytes, bool] | None:
+            if not isinstance(value, Path | str) or not os.path.isabs(value) or not os.path.exists(value):  # noqa: PTH110, PTH117
+                return None
+            if value == tasks.root:
+                return b"", True
+            # Pickling a path that is not sent gives its pieces, the first of which is the root of the file system.
+            if (path := Path(value)) in unread or (isinstance(value, str) and not path.is_file()):
+                return None
+            found = path.rglob("[!.]*") if path.is_dir() else [path]
+            sent.update({f"files{file}": file for file in found if file.is_file()})
+            return os.fsencode(f"files{path}"), isinstance(value, Path)
+
+    Packer(pickled := io.BytesIO()).dump(work)
+    contents = {name: path.read_bytes() for name, path in sorted(sent.items())}
+    return Parcel(version("absynth"), tasks.name, pickled.getvalue(), contents)
+
+
+class _Node:
+    """A Ray worker's side. The parcel's files are unpacked once for the machine."""
+
+    def __init__(self, parcel: Parcel, name: str) -> None:
+        if parcel.version != version("absynth"):
+            raise AbsynthError(f"{socket.gethostname()} has AbSynth {version('absynth')}, not {parcel.version}")
+        for path, content in parcel.files.items():
+            files.cached(f"ray/{name}/{path}", content.__bytes__)
+        self.scratch, self.inputs = tempfile.TemporaryDirectory(prefix="absynth-"), files.cache_folder() / "ray" / name
+        self.split, root, inputs = parcel.split, Path(self.scratch.name), self.inputs
+        (root / "meshes").symlink_to(inputs / "meshes")
+
+        class Unpacker(pickle.Unpickler):
+            def persistent_load(self, place: tuple[bytes, bool]) -> Path | str:
+                path = inputs / os.fsdecode(place[0]) if place[0] else root
+                return path if place[1] else str(path)
+
+        log = files.cache_folder() / f"logs/ray-{socket.gethostname()}-{os.getpid()}.log"
+        self.worker = Worker(Unpacker(io.BytesIO(parcel.work)).load(), log, self.scratch.name)
+
+    def scene(self, index: int) -> dict[str, bytes]:
+        self.worker.call(index)
+        folder = SceneFolder(Path(self.scratch.name), self.split, index).path
+        made = {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+        shutil.rmtree(folder)
+        return made | {"job.json": made["job.json"].replace(os.fsencode(self.inputs / "files"), b"")}
+
+
+_nodes: dict[Any, _Node] = {}
+
+
+def _scene(stored: list[Any], name: str, index: int) -> dict[str, bytes]:
+    """The parcel comes in a list, or Ray would fetch it anew for every scene."""
+    if stored[0] not in _nodes:
+        while _nodes:
+            _nodes.popitem()[1].worker.close()
+        _nodes[stored[0]] = _Node(_import_ray().get(stored[0]), name)
+    return _nodes[stored[0]].scene(index)

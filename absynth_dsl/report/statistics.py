@@ -1,0 +1,52 @@
+"""What a split's labels are like, and advice where something is off."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from absynth_dsl.arrays import Array
+from absynth_dsl.dataset.annotations import Dataset
+
+SIZES_PX = 12, 24, 48, 96, 192, 384
+VISIBILITIES = 0.25, 0.5, 0.75, 0.95
+SIZE_NAMES = [f"<{size}" for size in SIZES_PX] + ["more"]
+VISIBILITY_NAMES = [f"<{share:.0%}" for share in VISIBILITIES] + ["whole"]
+
+
+@dataclass
+class Statistics:
+    """Counts of labels: by class, by the length of their boxes and by their visible fraction."""
+
+    images: int
+    classes: Array
+    sizes: Array
+    visibilities: Array
+
+    @classmethod
+    def of(cls, dataset: Dataset, split: str) -> "Statistics":
+        images, classes, sizes, fractions = 0, [], [], []
+        for view in dataset.views(split):
+            images += 1
+            for annotation in dataset.annotations(view):
+                classes.append(annotation.class_id)
+                sizes.append(max(annotation.label.box_amodal[2:]))
+                fractions.append(annotation.label.visible_fraction)
+        by_class = np.bincount(np.array(classes, int), minlength=len(dataset.class_map.names))
+        return cls(images, by_class, _histogram(sizes, SIZES_PX), _histogram(fractions, VISIBILITIES))
+
+    def advice(self, split: str, names: Sequence[str]) -> Iterator[str]:
+        total = max(1, self.classes.sum())
+        if missing := [name for name, count in zip(names, self.classes, strict=True) if not count]:
+            yield f"The split {split} has no label of {', '.join(missing)}. Add scenes, or move the camera."
+        elif split == "train" and self.classes.min() * 20 < self.classes.max():
+            rare, common = names[int(self.classes.argmin())], names[int(self.classes.argmax())]
+            yield f"{common} has over 20 times as many training labels as {rare}. Give {rare} a greater `weight`."
+        if (small := self.sizes[:2].sum() / total) > 0.25:
+            yield f"{small:.0%} of the parts in {split} are under {SIZES_PX[1]} pixels long. Move the camera closer."
+        if (hidden := self.visibilities[:2].sum() / total) > 0.6:
+            yield f"{hidden:.0%} of the parts in {split} are mostly hidden. Lower `layout.count`, or widen the view."
+
+
+def _histogram(values: Sequence[float], edges: Sequence[float]) -> Array:
+    return np.bincount(np.digitize(values, edges), minlength=len(edges) + 1)

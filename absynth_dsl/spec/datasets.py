@@ -1,0 +1,48 @@
+"""Labelled pictures that a scene takes in as they are."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import median_low
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+
+from absynth_dsl.options import Section, option
+
+if TYPE_CHECKING:  # a scene with no dataset is validated without OpenCV
+    from absynth_dsl.labelled import Labelled
+
+REAL = "_real"  # the name under which the pictures of `real` are stored, which no split can have
+LONGEST_SIDE = 1280
+
+
+class Real(Section):
+    """Labelled photographs that are mixed into training. They are not exported, and never scored."""
+
+    dataset: Path = Field(description="A COCO file, YOLO `data.yaml`, BOP split or folder of class folders.")
+    images: int | None = option(None, "How many to take, at random; left out, all.", ge=1)
+    share: float = option(0.2, "The share of the training examples that they make up, by repetition.", gt=0, lt=1)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A split that is read, not rendered."""
+
+    labelled: "Labelled"
+    long_side_px: int  # which its pictures are brought to
+
+
+def read(path: Path, boxes: Literal["visible", "amodal"], split: str, most: int | None, seed: int) -> "Labelled":
+    from absynth_dsl.labelled import read_labelled
+
+    found = read_labelled(path, boxes, split)
+    chosen = sorted(np.random.default_rng(seed).permutation(len(found.photos))[:most])
+    return replace(found, photos=tuple(found.photos[place] for place in chosen))
+
+
+def usual_side(labelled: "Labelled") -> int:
+    from absynth_dsl import images
+
+    some = labelled.photos[:: len(labelled.photos) // 100 + 1]
+    return min(LONGEST_SIDE, median_low(images.long_side(photo.path) for photo in some))

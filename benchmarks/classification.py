@@ -1,0 +1,54 @@
+"""A classifier on crops of the LM-O photographs, by day and in low light; and `lr: auto` against a grid.
+
+uv run python benchmarks/classification.py lmo | rates
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import absynth_dsl as absynth
+from absynth_dsl import files, images
+from absynth_dsl.motion import around, cut
+
+HERE, OUT = Path(__file__).parent, Path("runs/lmo_classify")
+SCENE = HERE / "scenes/lmo_classify.yaml"
+
+
+def write_crops() -> None:
+    """Of the instances that are more than half visible; and again at a quarter of the brightness, with noise."""
+    coco, rng = json.loads((HERE / "data/lmo/annotations.json").read_bytes()), np.random.default_rng(0)
+    names, pictures = ({row["id"]: row for row in coco[key]} for key in ("categories", "images"))
+    for row in (row for row in coco["annotations"] if row["visible_fraction"] > 0.5):
+        photo = images.read_photo(HERE / "data/lmo/images" / Path(pictures[row["image_id"]]["file_name"]).name)
+        crop = cut(photo, around(row["bbox"], 640, 480))
+        dark = (crop / 4 + rng.normal(0, 3, crop.shape)).round().clip(0, 255).astype(np.uint8)
+        for light, image in ("day", crop), ("dark", dark):
+            files.write(OUT / light / names[row["category_id"]]["name"] / f"{row['id']}.png", images.encode(image))
+
+
+def trained(*settings: str) -> float:
+    started = time.perf_counter()
+    absynth.run(SCENE, settings, out=OUT)
+    return time.perf_counter() - started
+
+
+def lmo() -> None:
+    print(f"{trained() / 60:.1f} minutes")
+    for light in ("day", "dark"):
+        print(f"{light}: {absynth.evaluate(OUT, OUT / light).scores.summary()}")
+
+
+def rates() -> None:
+    trained("train=null")
+    for rate in ("auto", 0.00003, 0.0001, 0.0003, 0.001, 0.003, 0.01):
+        seconds = trained("train={model: resnet18, size: 96, minutes: null, epochs: 0.5}", f"train.lr={rate}")
+        print(f"lr {rate}: {absynth.evaluate(OUT, OUT / 'day').scores.summary()}, {seconds:.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    write_crops()
+    {"lmo": lmo, "rates": rates}[sys.argv[1]]()

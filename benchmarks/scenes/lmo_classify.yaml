@@ -1,0 +1,7 @@
+# A classifier of LM-O's objects, from geometry alone.
+extends: lmo.yaml
+distractors: {count: {uniform: [4, 14]}}
+splits:
+  train: {scenes: 600, views: 2}
+labels: {min_visibility: 0.45}
+train: {type: yolo, task: classify, minutes: 8, lr: auto}

@@ -1,0 +1,24 @@
+"""Between images and tensors, which are (B, channels, H, W) from 0 to 1."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from absynth_dsl.plugin import Image, Lines
+
+
+def as_batch(pictures: Sequence[Image], device: torch.device | str = "cpu") -> Tensor:
+    return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2) / 255
+
+
+def normalised(images: Tensor) -> Tensor:
+    """As networks that were trained on ImageNet expect them."""
+    mean, deviation = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    return (images - mean) / deviation
+
+
+@torch.inference_mode()
+def draw(torch_form: nn.Module, rgb: Image) -> Lines:
+    return (torch_form(as_batch([rgb]))[0, 0] * 255).round().byte().contiguous().numpy()

@@ -1,0 +1,30 @@
+"""The `flip` and `crop` augmentations, which move every pass and label with the image."""
+
+from absynth_dsl.plugin import Augmentation, Rng, Sample, Share, option
+
+
+class Flip(Augmentation):
+    """Mirrors the image. A handed part then looks like its twin, and keeps its own label."""
+
+    moves = True
+
+    horizontal: Share = option(0.5, "The share of images that are mirrored from left to right.")
+    vertical: Share = option(0, "And from top to bottom.")
+
+    def __call__(self, sample: Sample, rng: Rng) -> Sample:
+        horizontal, vertical = (bool(rng.random() < share.draw(rng)) for share in (self.horizontal, self.vertical))
+        return sample.flipped(horizontal, vertical) if horizontal or vertical else sample
+
+
+class Crop(Augmentation):
+    """Cuts out a window at a random place. Nothing is resampled, so the image gets smaller."""
+
+    moves = True
+
+    size: Share = option({"uniform": [0.6, 1]}, "The window's width and height, as a share of the image's.")
+
+    def __call__(self, sample: Sample, rng: Rng) -> Sample:
+        (rows, columns), share = sample.image.shape[:2], self.size.draw(rng)
+        width, height = (min(side, max(16, round(share * side))) for side in (columns, rows))
+        x, y = rng.integers([columns - width + 1, rows - height + 1]).tolist()
+        return sample.cropped(x, y, width, height)

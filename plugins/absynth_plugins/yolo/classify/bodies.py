@@ -1,0 +1,93 @@
+"""What a classifier has before its last layer: from images to one vector each."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+import torchvision
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from absynth_dsl.plugin import AbsynthError
+from absynth_plugins.learning import dinov2
+from absynth_plugins.learning.hub import hub_file
+from absynth_plugins.learning.pretrained import load_transformer, model_folder
+from absynth_plugins.learning.tensors import normalised
+
+Architecture = str | dict[str, Any]
+"""`dinov2`, a ResNet's name, `transformers`, or the contents of an Ultralytics model file."""
+
+
+class Dinov2(nn.Module):
+    """Of each of three blocks, the class token and the middle patches, where a crop's own part is."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = dinov2.VisionTransformer()
+
+    def forward(self, images: Tensor) -> Tensor:
+        layers, cells = self.network.of_images(images), int(images.shape[2]) // dinov2.STRIDE
+        window = torch.sin((torch.arange(cells, device=images.device) + 0.5) * torch.pi / cells) ** 2
+        weights = torch.outer(window, window).flatten() / window.sum() ** 2
+        return torch.cat([layers[:, 0], weights @ layers[:, 1:]], 1)
+
+
+class ResNet(nn.Module):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.network = torchvision.models.get_model(name)
+        self.network.fc = nn.Identity()
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network(normalised(images))
+
+
+class Transformers(nn.Module):
+    """It is saved in that library's own format, which its later releases will read."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.network = load_transformer(folder)
+        if self.network.config.model_type not in ("resnet", "dinov2", "dinov2_with_registers"):
+            raise AbsynthError(f"`train.model` is a {self.network.config.model_type}, not a ResNet or a DINOv2")
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.network.config.model_type != "resnet":
+            images = functional.interpolate(
+                images, int(images.shape[2]) // dinov2.STRIDE * dinov2.PATCH, mode="bicubic"
+            )
+        return self.network(normalised(images)).pooler_output.flatten(1)
+
+
+def _without_last_layer(stock: Any) -> nn.Module:
+    *layers, head = stock.model
+    return nn.Sequential(*layers, head.conv, head.pool, nn.Flatten())
+
+
+def build(architecture: Architecture, folder: Path) -> nn.Module:
+    """Without the network. Only `transformers` has its weights, from the model's `folder`."""
+    if isinstance(architecture, dict):
+        from absynth_plugins.yolo import networks
+
+        return _without_last_layer(networks.build(architecture, 1, "classify"))
+    if architecture == "transformers":
+        return Transformers(folder / "backbone")
+    return Dinov2() if architecture == "dinov2" else ResNet(architecture)
+
+
+def pretrained(model: str) -> tuple[nn.Module, Architecture]:
+    if model in ("dinov2", dinov2.REPOSITORY):
+        (body := Dinov2()).network.load_published(load_file(hub_file(dinov2.REPOSITORY)))
+        return body, "dinov2"
+    if name := re.fullmatch(r"(?:timm/)?(resnet(?:18|34|50|101|152))(\.\w+)?", model):
+        weights, resnet = load_file(hub_file(f"timm/{name[1]}{name[2] or '.a1_in1k'}")), ResNet(name[1])
+        resnet.network.load_state_dict({key: value for key, value in weights.items() if not key.startswith("fc.")})
+        return resnet, name[1]
+    if re.fullmatch(r"[\w.-]+/[\w.-]+", model) and not model.endswith((".pt", ".yaml", ".yml")):
+        return Transformers(model_folder(model)), "transformers"
+    from absynth_plugins.yolo import networks
+
+    stock, architecture = networks.pretrained(model, 1, "classify")
+    return _without_last_layer(stock), architecture

@@ -1,0 +1,86 @@
+"""A classifier: its network, its files, and how an image is readied for it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from absynth_dsl import files, images
+from absynth_dsl.plugin import Detections, Image
+from absynth_plugins.learning import hardware
+from absynth_plugins.learning.tensors import as_batch
+from absynth_plugins.yolo import resampling, saved
+from absynth_plugins.yolo.classify import bodies
+from absynth_plugins.yolo.crops import padding
+
+FILE = "classifier.json"
+BRIGHTNESS = 0.42  # the mean that a dark picture is brought to
+
+
+@dataclass(frozen=True)
+class Settings:
+    architecture: bodies.Architecture
+    classes: int
+    side: int
+    line_drawings: bool
+
+
+class Classifier(nn.Module):
+    def __init__(self, body: nn.Module, settings: Settings) -> None:
+        super().__init__()
+        self.body, self.settings = body, settings
+        with torch.no_grad():
+            width = body.eval()(torch.zeros(1, 3, settings.side, settings.side)).shape[1]
+        last = nn.Linear(width, settings.classes)
+        nn.init.zeros_(last.weight)
+        self.head = nn.Sequential(nn.BatchNorm1d(width, affine=False), nn.Dropout(0.3), last)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def squared(self, image: Tensor) -> Tensor:
+        """A (1, 3, H, W) image at an even brightness, in the middle of a square."""
+        if not self.settings.line_drawings:
+            image = (image * (BRIGHTNESS / (image.mean() + 1e-3)).clamp(0.8, 10)).clamp(max=1)
+        size, side = resampling.size_of(image), torch.full((2,), float(self.settings.side))
+        fitted = (size * side / size.max()).round().clamp(min=1)
+        fill = padding(self.settings.line_drawings) / 255
+        return resampling.resize(image, fitted, side, fill, ((side - fitted) / 2).floor())
+
+    def batch(self, pictures: Sequence[Image]) -> Tensor:
+        squares = torch.cat([self.squared(as_batch([images.as_rgb(picture)])) for picture in pictures])
+        return squares.to(self.device, memory_format=torch.channels_last)
+
+    def forward(self, squares: Tensor) -> Tensor:
+        return self.head(self.body(squares))
+
+    @torch.inference_mode()
+    def logits(self, pictures: Sequence[Image]) -> Tensor:
+        return torch.cat([self(self.batch(pictures[at : at + 16])).cpu() for at in range(0, len(pictures), 16)])
+
+    def classify(self, image: Image) -> Detections:
+        scores = self.logits([image])[0].softmax(0).numpy()
+        return Detections(np.tile([0, 0, *image.shape[1::-1]], (len(scores), 1)), scores, np.arange(len(scores)))
+
+    def save(self, folder: Path) -> None:
+        if isinstance(self.body, bodies.Transformers):
+            self.body.network.save_pretrained(folder / "backbone")
+        saved.write_weights(self._own(), folder)
+        files.write(folder / FILE, json.dumps(asdict(self.settings)))
+
+    def _own(self) -> nn.Module:
+        return self.head if isinstance(self.body, bodies.Transformers) else self
+
+    @classmethod
+    def load(cls, folder: Path, device: str = "auto") -> "Classifier":
+        with saved.reading(folder):
+            settings = Settings(**json.loads((folder / FILE).read_bytes()))
+            classifier: Any = cls(bodies.build(settings.architecture, folder), settings)
+            saved.read_weights(classifier._own(), folder)
+        return classifier.to(hardware.device(device), memory_format=torch.channels_last).eval()
