@@ -6,21 +6,42 @@ import shutil
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl import files
+from absynth_dsl import files, masks
 from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.job import Job
 from absynth_plugins.yolo import networks
-from stage import ROOT
+from absynth_plugins.yolo.classify import bodies, classifier
+from stage import ROOT, iou
 
 RELEASED = ROOT / "tests/released/format_1"
 
 
-def test_a_format_1_model_gives_the_detections_that_it_gave():
-    found = absynth.predict(RELEASED / "run", RELEASED / "run/frames/val/000000/0000.rgb.png", min_score=0.2).as_json()
-    expected = json.loads((RELEASED / "detections.json").read_text())
+@pytest.mark.parametrize(
+    ("model", "results"),
+    [
+        ("format_1/run", "format_1/detections.json"),
+        ("format_2/run", "format_2/detections.json"),
+        ("format_2/classifier", "format_2/classes.json"),
+    ],
+)
+def test_a_released_model_gives_what_it_gave(model, results):
+    photo = RELEASED / "run/frames/val/000000/0000.rgb.png"
+    found = absynth.predict(RELEASED.parent / model, photo, min_score=0.2).as_json()
+    expected = json.loads((RELEASED.parent / results).read_text())
     assert [row["class"] for row in found] == [row["class"] for row in expected] != []
     for row, then in zip(found, expected, strict=True):
-        assert [row["score"], *row["bbox"]] == pytest.approx([then["score"], *then["bbox"]], abs=0.05)
+        assert [row["score"], *row.get("bbox", [])] == pytest.approx([then["score"], *then.get("bbox", [])], abs=0.05)
+        if "segmentation" in then:
+            assert iou(*(masks.from_coco(one["segmentation"], 0, 0) for one in (row, then))) > 0.95
+
+
+def test_a_format_2_folder_is_current_and_its_views_are_as_they_were_exported(tmp_path):
+    copy = shutil.copytree(RELEASED.parent, tmp_path / "copy") / "format_2"
+    run = absynth.run(copy / "scene.yaml", out=copy / "run")
+    assert set(run.redone) <= {"report"}
+    exported = json.loads((copy / "run/coco/train.json").read_text())["annotations"]
+    boxes = [list(label.box_visible) for view in run.dataset.views("train") for label in view.frame().labels]
+    assert boxes == [annotation["bbox"] for annotation in exported]
 
 
 def test_format_1_frames_and_jobs_open():
@@ -45,10 +66,21 @@ def test_a_format_1_folder_can_be_run_again_and_one_from_the_future_is_left_alon
 
 
 @pytest.mark.parametrize(
-    ("backbone", "layout"), [("dinov2", "68a137d448be3a0a092b93e9"), ("resnet18", "7b826c89fe7c969f285fed35")]
+    ("backbone", "task", "layout"),
+    [
+        ("dinov2", "detect", "68a137d448be3a0a092b93e9"),
+        ("resnet18", "detect", "7b826c89fe7c969f285fed35"),
+        ("dinov2", "segment", "4e62ca0b1773488ed374ccad"),
+        ("resnet18", "segment", "beac6d2e1d131714aeb1055a"),
+        ("dinov2", "classify", "40e213ad1caf16161d19a9ee"),
+        ("resnet18", "classify", "e78ba65de8c4d8c08b47d0c2"),
+    ],
 )
-def test_saved_weights_still_fit_our_networks(backbone, layout):
+def test_saved_weights_still_fit_our_networks(backbone, task, layout):
     """Their files are too large to keep here, so the names and shapes stand in for them."""
     networks.pretrained("yolov8n.yaml", 1)  # which must leave no trace
-    weights = networks.build(backbone, 3).state_dict()
-    assert files.digest({name: list(tensor.shape) for name, tensor in weights.items()}) == layout
+    if task == "classify":
+        network = classifier.Classifier(bodies.build(backbone, None), classifier.Settings(backbone, 3, 64, False))
+    else:
+        network = networks.build(backbone, 3, task)
+    assert files.digest({name: list(tensor.shape) for name, tensor in network.state_dict().items()}) == layout

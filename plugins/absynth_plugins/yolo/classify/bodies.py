@@ -21,7 +21,7 @@ Architecture = str | dict[str, Any]
 
 
 class Dinov2(nn.Module):
-    """Of each of three blocks, the class token and the middle patches, where a crop's own part is."""
+    """Of each of three blocks, the mean patch of the middle, of a wider field and of the whole image."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,9 +29,9 @@ class Dinov2(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         layers, cells = self.network.of_images(images), int(images.shape[2]) // dinov2.STRIDE
-        window = torch.sin((torch.arange(cells, device=images.device) + 0.5) * torch.pi / cells) ** 2
-        weights = torch.outer(window, window).flatten() / window.sum() ** 2
-        return torch.cat([layers[:, 0], weights @ layers[:, 1:]], 1)
+        bump = torch.sin((torch.arange(cells, device=images.device) + 0.5) * torch.pi / cells)
+        fields = torch.stack([torch.outer(bump, bump).flatten() ** power for power in (12, 2, 0)])
+        return (fields / fields.sum(1, keepdim=True) @ layers[:, 1:]).flatten(1)
 
 
 class ResNet(nn.Module):

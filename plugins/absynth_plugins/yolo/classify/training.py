@@ -50,7 +50,7 @@ class _Source:
         epoch, place = divmod(number, len(self.items))
         (label, draw), rng = self.items[self._order(epoch)[place]], np.random.default_rng([self.seed, number, 2])
         image = draw(rng)
-        return label, image if self.classifier.settings.line_drawings or rng.random() > 0.3 else _in_low_light(
+        return label, image if self.classifier.settings.line_drawings or rng.random() > 0.4 else _in_low_light(
             image, rng
         )
 
@@ -66,7 +66,7 @@ def _in_low_light(image: Image, rng: Rng) -> Image:
     height, width = image.shape[:2]
     noise = rng.standard_normal((*images.fitted(height, width, int(rng.integers(40, 130))), 3), np.float32)
     return (
-        (image * rng.uniform(0.15, 0.6) + images.resize(noise, width, height) * rng.uniform(0, 5))
+        (image * rng.uniform(0.15, 0.5) + images.resize(noise, width, height) * rng.uniform(1, 5))
         .clip(0, 255)
         .astype(np.uint8)
     )
