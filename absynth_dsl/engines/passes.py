@@ -11,6 +11,8 @@ from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Camera, Job, Pass
 
+STICKY = np.float32(1.01)  # a chamfer at 45 degrees must not flicker between two axes
+
 
 def instance(surfaces: Surfaces, labelled: int) -> Array:
     return surfaces.body * (surfaces.body <= labelled)
@@ -79,21 +81,36 @@ def _coordinates(
 ) -> Array:
     ray_x, ray_y, orthographic = rays
     height, width = body.shape
-    result = np.zeros((height, width, 3), np.uint16)
+    result, zero, one = np.zeros((height, width, 3), np.uint16), np.float32(0), np.float32(1)
+    levels = np.empty((3, width), np.uint16)
     for y in range(height):
-        for x in range(width):
-            b = np.int64(body[y, x]) - 1
+        nx, ny, nz, z, x = normal[0, y], normal[1, y], normal[2, y], depth[y], 0
+        while x < width:
+            b, start = np.int64(body[y, x]) - 1, x
+            while x < width and body[y, x] == b + 1:
+                x += 1
             if not 0 <= b < len(m):
                 continue
-            axis, largest = 0, -1.0
-            for i in range(3):
-                along = abs(m[b, i, 0] * normal[0, y, x] + m[b, i, 1] * normal[1, y, x] + m[b, i, 2] * normal[2, y, x])
-                if along > largest * 1.01:  # a chamfer at 45 degrees must not flicker between two axes
-                    axis, largest = i, along
-            z = depth[y, x]
-            spread = 1.0 if orthographic else z
-            for c in range(3 - project):
-                i = (axis + 1 + c) % 3 if project else c
-                value = (m[b, i, 0] * ray_x[x] + m[b, i, 1] * ray_y[y]) * spread + m[b, i, 2] * z + m[b, i, 3]
-                result[y, x, c] = np.uint16(min(max(value + 0.5, 0.0), 1.0) * 65535)
+            first, last = np.uint64(start), np.uint64(x)
+            for axis in range(3):
+                p, q, r, offset = (
+                    m[b, axis, 0],
+                    m[b, axis, 1] * ray_y[y],
+                    m[b, axis, 2],
+                    m[b, axis, 3] + np.float32(0.5),
+                )
+                for i in range(first, last):
+                    value = (p * ray_x[i] + q) * (one if orthographic else z[i]) + r * z[i] + offset
+                    levels[axis, i] = np.int32(min(max(value, zero), one) * np.float32(65535))
+            if not project:
+                for i in range(first, last):
+                    result[y, i, 0], result[y, i, 1], result[y, i, 2] = levels[0, i], levels[1, i], levels[2, i]
+                continue
+            for i in range(first, last):
+                along_x = abs(m[b, 0, 0] * nx[i] + m[b, 0, 1] * ny[i] + m[b, 0, 2] * nz[i])
+                along_y = abs(m[b, 1, 0] * nx[i] + m[b, 1, 1] * ny[i] + m[b, 1, 2] * nz[i])
+                along_z = abs(m[b, 2, 0] * nx[i] + m[b, 2, 1] * ny[i] + m[b, 2, 2] * nz[i])
+                is_y = along_y > along_x * STICKY
+                axis = 2 if along_z > (along_y if is_y else along_x) * STICKY else int(is_y)
+                result[y, i, 0], result[y, i, 1] = levels[(axis + 1) % 3, i], levels[(axis + 2) % 3, i]
     return result

@@ -4,29 +4,30 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import to_json
+
 from absynth_dsl.dataset.annotations import Dataset
 from absynth_dsl.files import Files
 
 
 def coco(dataset: Dataset) -> Files:
     for split in dataset.scenes:
+        pictures = []
         for view in dataset.views(split):
-            yield f"coco/{split}/{view.name}{view.image.suffix}", view.image
-        yield f"coco/{split}.json", _coco_json(dataset, split)
+            pictures.append((name := f"{split}/{view.name}{view.image.suffix}", view.width, view.height))
+            yield f"coco/{name}", view.image
+        yield f"coco/{split}.json", _coco_json(dataset, split, pictures)
 
 
-def _coco_json(dataset: Dataset, split: str) -> Iterator[str]:
+def _coco_json(dataset: Dataset, split: str, pictures: list[tuple[str, int, int]]) -> Iterator[str]:
     categories = [{"id": number, "name": name} for number, name in enumerate(dataset.class_map.names, 1)]
     head = {"info": {"description": "Made with AbSynth"}, "licenses": [], "categories": categories}
     yield json.dumps(head).removesuffix("}")
-    pictures = (
-        {"file_name": f"{split}/{view.name}{view.image.suffix}", "width": view.width, "height": view.height}
-        for view in dataset.views(split)
-    )
-    for key, items in (("images", pictures), ("annotations", _coco_annotations(dataset, split))):
+    rows = ({"file_name": name, "width": width, "height": height} for name, width, height in pictures)
+    for key, items in (("images", rows), ("annotations", _coco_annotations(dataset, split))):
         yield f', "{key}": ['
         for number, item in enumerate(items, 1):
-            yield ("\n" if number == 1 else ",\n") + json.dumps({"id": number} | item)
+            yield ("\n" if number == 1 else ",\n") + to_json({"id": number} | item, ensure_ascii=True).decode()
         yield "]"
     yield "}\n"
 

@@ -19,6 +19,7 @@ _turns = (np.arange(TAPS) * 2.4 + np.arange(9)[:, None] * 2 * np.pi * 4 / 9)[...
 _radii = (np.arange(TAPS) + (np.arange(9)[:, None] + 0.5) / 9)[..., None] / TAPS
 # A spiral of taps for each pixel of a 3x3 tile, so that a 3x3 blur gathers 72 different ones.
 _DISC = (np.cos(_turns) * _radii**0.5).astype(np.float32)
+_OUTWARDS = np.sqrt(np.arange(1, TAPS + 1) / TAPS).astype(np.float32)
 _CLOSE_DISC = (np.cos(_turns) * _radii**1.7).astype(np.float32)
 
 
@@ -57,7 +58,8 @@ def openness(camera: Camera, surfaces: Surfaces, maps: list[ShadowMap], reach_mm
     wide = _sky(next(coarse), next(coarse), np.float32(4 * reach_mm), np.float32(camera.fx / 4))  # walls and piles
     planes[0] *= cv2.resize(cv2.blur(wide, (3, 3)), depth.shape[::-1]) * 0.7 + 0.3
     for lamp in maps:
-        motion, size = lamp.light_from_world @ world_from_camera, (lamp.focal_px, lamp.spread, reach_mm)
+        motion = (lamp.light_from_world @ world_from_camera).astype(np.float32)
+        size = np.array([lamp.focal_px, lamp.spread, reach_mm], np.float32)
         planes.append(_lamp(points, normal, motion, lamp.inverse_depth, size))
     return np.stack([cv2.resize(cv2.blur(plane, (3, 3)), (camera.width, camera.height)) for plane in planes])
 
@@ -84,39 +86,40 @@ def _sky(points: Array, normal: Array, reach: np.float32, focal: np.float32) -> 
 
 
 @kernel
-def _lamp(points: Array, normal: Array, m: Array, inverse_depth: Array, size: tuple[float, float, float]) -> Array:
-    """Shadows that are sharp where they start and soften with distance."""
+def _lamp(points: Array, normal: Array, m: Array, inverse_depth: Array, size: Array) -> Array:
+    """Shadows that are sharp where they start and soften with distance. All is float32, which is the faster."""
     focal, spread, reach = size
     _, height, width = points.shape
-    result = np.ones((height, width), np.float32)
-    last = MAP_SIDE - 1
+    result, nearnesses = np.ones((height, width), np.float32), inverse_depth.ravel()
+    zero, one, last, middle = np.float32(0), np.float32(1), np.float32(MAP_SIDE - 1), np.float32(MAP_SIDE / 2)
     for y in range(height):
         for x in range(width):
             a, b, c = points[0, y, x], points[1, y, x], points[2, y, x]
             z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
             if c == 0 or z <= 0:
                 continue
-            texel = z / focal
-            # Stepping off the surface keeps it from shading itself.
-            a, b, c = a + 2 * texel * normal[0, y, x], b + 2 * texel * normal[1, y, x], c + 2 * texel * normal[2, y, x]
-            u = (m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]) / texel + MAP_SIDE / 2
-            v = (m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]) / texel + MAP_SIDE / 2
-            if not (0 < u < last and 0 < v < last):
+            texel, per_mm = z / focal, focal / z
+            step = texel + texel  # off the surface, which keeps it from shading itself
+            a, b, c = a + step * normal[0, y, x], b + step * normal[1, y, x], c + step * normal[2, y, x]
+            u = (m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + m[0, 3]) * per_mm + middle
+            v = (m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + m[1, 3]) * per_mm + middle
+            if not (zero < u < last and zero < v < last):
                 continue
             z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + m[2, 3]
             facing = abs(m[2, 0] * normal[0, y, x] + m[2, 1] * normal[1, y, x] + m[2, 2] * normal[2, y, x])
-            slope = min(math.sqrt(max(1 - facing * facing, 0.0)) / (facing + 1e-6), 4.0) + 0.2
-            tile, radius, blocked = y % 3 * 3 + x % 3, spread * reach / texel, 0
+            slope = math.sqrt(max(one - facing * facing, zero)) / (facing + np.float32(1e-6))
+            slope = min(slope, np.float32(4)) + np.float32(0.2)
+            tile, radius, blocked = np.uint32(y % 3 * 3 + x % 3), spread * reach * per_mm, zero
             for _ in range(2):  # first find how far off the casters are, then sample a penumbra that wide
-                blocked, gap = 0, 0.0
+                blocked, gap = zero, zero
                 for tap in range(TAPS):
-                    i = np.uint32(min(max(int(u + _DISC[tile, tap, 0] * radius), 0), last))
-                    j = np.uint32(min(max(int(v + _DISC[tile, tap, 1] * radius), 0), last))
-                    nearness = inverse_depth[j, i]
-                    if nearness * (z - texel * (1 + slope * radius * math.sqrt((tap + 1) / TAPS))) > 1:
-                        blocked, gap = blocked + 1, gap + z - 1 / nearness
+                    i = np.int32(min(max(u + _DISC[tile, tap, 0] * radius, zero), last))
+                    j = np.int32(min(max(v + _DISC[tile, tap, 1] * radius, zero), last))
+                    nearness = nearnesses[np.uint32(j * MAP_SIDE + i)]
+                    if nearness * (z - texel * (one + slope * radius * _OUTWARDS[tap])) > one:
+                        blocked, gap = blocked + one, gap + z - one / nearness
                 if blocked == 0:
                     break
-                radius = spread * gap / blocked / texel
-            result[y, x] = 1 - blocked / TAPS
+                radius = spread * gap / blocked * per_mm
+            result[y, x] = one - blocked / np.float32(TAPS)
     return result
