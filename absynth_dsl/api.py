@@ -55,7 +55,9 @@ def cluster(
     spec = validate(scene, settings)
     if spec.scene.class_map:
         raise AbsynthError("the scene has its own `class_map`; `--set class_map=null` clusters its parts even so")
-    spec = spec if spec.scene.cluster else validate(scene, [*settings, f"cluster.type={DEFAULT_CLUSTERER}"])
+    if not spec.scene.cluster:
+        spec = validate(scene, [*settings, f"cluster.type={DEFAULT_CLUSTERER}"])
+        (progress or Progress()).note(f"For a run to merge these parts, add `cluster: {{type: {DEFAULT_CLUSTERER}}}`.")
     from absynth_dsl.pipeline.classes import cluster_alone
 
     return cluster_alone(spec, _folder(spec, out), progress or Progress())

@@ -75,11 +75,13 @@ def read_labelled(path: Path, boxes: Literal["visible", "amodal"], split: str = 
         found = _read(path, boxes, split)
     except AbsynthError:
         raise
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, yaml.YAMLError) as error:
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, yaml.YAMLError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise AbsynthError(f"{path} is not a sound COCO, YOLO or BOP dataset: {problem}") from error
     if missing := [photo.path for photo in found.photos if not photo.path.is_file()]:
         raise AbsynthError(f"{len(missing)} of the dataset's pictures are missing, such as {missing[0]}")
+    if not np.isfinite([truth.bbox for photo in found.photos for truth in photo.truths]).all():
+        raise AbsynthError(f"a box in {path} is not of finite numbers")
     if not found.photos:
         raise AbsynthError(f"the dataset {path} has no pictures")
     return found

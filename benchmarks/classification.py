@@ -1,6 +1,7 @@
-"""A classifier on crops of the LM-O photographs, by day and in low light; and `lr: auto` against a grid.
+"""A classifier on crops of the LM-O photographs, by day and in low light; `lr: auto` against a grid; and the hybrid
+method's ablation.
 
-uv run python benchmarks/classification.py lmo | rates
+uv run python benchmarks/classification.py lmo | rates | hybrid
 """
 
 import json
@@ -49,6 +50,22 @@ def rates() -> None:
         print(f"lr {rate}: {absynth.evaluate(OUT, OUT / 'day').scores.summary()}, {seconds:.1f} s", flush=True)
 
 
+def hybrid() -> None:
+    one_height = [{"position": [x, y, 900]} for x in (0, 400) for y in (0, 400)]
+    for change in (
+        "seed=0",
+        "background.pictures=plain",
+        "layout.angles=[0, 0, 0]",
+        "lighting.lights.0.color=white",
+        f"camera.placement.poses={one_height}",
+    ):
+        [variant] = absynth.compare(HERE / "scenes/lmo_hybrid.yaml", OUT / "day", [change])
+        dark = absynth.evaluate(variant.folder, OUT / "dark").scores
+        print(
+            f"{change[:30]}: top-1 {variant.evaluation.scores.top1:.3f}, and {dark.top1:.3f} in low light", flush=True
+        )
+
+
 if __name__ == "__main__":
     write_crops()
-    {"lmo": lmo, "rates": rates}[sys.argv[1]]()
+    {"lmo": lmo, "rates": rates, "hybrid": hybrid}[sys.argv[1]]()

@@ -3,9 +3,9 @@
 uv run python benchmarks/scaling.py
 """
 
+import os
 import resource
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -33,13 +33,13 @@ CHANGES = {
 
 
 def measure(folder: Path, settings: list[str]) -> tuple[float, float]:
-    """Seconds, and the megabytes of the largest worker."""
+    """Seconds of processor time, and the megabytes of the largest worker."""
     settings = [setting.replace("FOLDER", str(folder)) for setting in settings]
     with tempfile.TemporaryDirectory() as out:
         absynth.run(folder / "scene.yaml", [*settings, "splits.train={scenes: 1, views: 1}"], out=Path(out, "warm-up"))
-        started = time.perf_counter()
+        started = sum(os.times()[:4])
         absynth.run(folder / "scene.yaml", settings, out=Path(out, "run"))
-        return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        return sum(os.times()[:4]) - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Images a second on the same piles: our whole path against stock Kubric's and PyBullet's rendering alone.
 
-    uv run python benchmarks/speed.py [--scenes 100]
+    uv run python benchmarks/speed.py [--scenes 600]
 
 Ours is a complete `absynth run`, start-up included: physics, rendering, labels, Canny, fusion, files and exports.
 Kubric is its own `Blender.render`, at its cheapest (1 sample, no bounces, no denoiser) and at its defaults, with the
 scene already built. PyBullet is its software renderer, in a process for each core.
-`--scenes 600` is the paper's dataset.
+600 scenes are the paper's dataset; lit shading gets a third of them.
 """
 
 import argparse
@@ -84,13 +84,13 @@ def tiny_renderer(run: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=100)
+    parser.add_argument("--scenes", type=int, default=600)
     scenes = parser.parse_args().scenes
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rates = {
             "AbSynth, false colour": ours(folder / "false", scenes),
-            "AbSynth, lit": ours(folder / "lit", scenes, "render.shading=lit"),
+            "AbSynth, lit": ours(folder / "lit", scenes // 3 + 1, "render.shading=lit"),
         }
         run, context = folder / "false/run", get_context("spawn")
         for name, cheapest in ("Kubric at its cheapest", True), ("Kubric at its defaults", False):

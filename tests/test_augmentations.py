@@ -103,6 +103,14 @@ def test_random_erase_blanks_one_rectangle_of_the_stated_area(sample, styles):
     assert not styles or erased.max() == 255
 
 
+def test_random_erase_leaves_no_label_on_a_part_that_it_hides():
+    frame = render_job(from_above(body(size=(20, 20, 5))))
+    dark = Sample(np.zeros((120, 160), np.uint8), frame, F)
+    erased = [RandomErase(chance=1, area=0.2)(dark, np.random.default_rng(seed)).image for seed in range(40)]
+    assert 0 < max((image[frame.instance == 1] > 0).mean() for image in erased) <= 0.5
+    assert all(image.any() for image in erased)
+
+
 @pytest.mark.parametrize("mirror", [(False, False), (True, False), (False, True), (True, True)])
 def test_a_moved_frame_is_what_the_moved_camera_would_see(mirror):
     turned = transforms.from_angles([20, 30, 10])

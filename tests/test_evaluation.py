@@ -130,6 +130,13 @@ def test_a_damaged_dataset_is_named(project, text):
         read_labelled(project.write(text, "labels.json"), "visible")
 
 
+def test_a_box_that_is_no_number_is_refused(project):
+    project.write(BLANK, "real/images/a.png")
+    project.write("0 0.5 nan 0.1 0.1", "real/labels/a.txt")
+    with pytest.raises(absynth.AbsynthError, match="not of finite numbers"):
+        read_labelled(project.write("val: images\nnames: [a]", "real/data.yaml"), "visible")
+
+
 @needs_data
 def test_the_public_sets_are_read_whole():
     assert len(read_labelled(DATA / "lmo", "amodal").photos) == 100

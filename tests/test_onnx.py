@@ -1,4 +1,6 @@
+import io
 import json
+import warnings
 
 import numpy as np
 import onnxruntime
@@ -7,8 +9,11 @@ import torch
 
 import absynth_dsl as absynth
 from absynth_dsl import images
-from absynth_plugins.yolo import resampling
-from stage import EASY, command
+from absynth_dsl.plugin import StyleStack
+from absynth_plugins.geometric import Geometric
+from absynth_plugins.sobel import Sobel
+from absynth_plugins.yolo import export, resampling
+from stage import EASY, body, command, from_above, render_job
 
 
 def assert_same_detections(run, file, photos):
@@ -51,6 +56,19 @@ def test_a_style_goes_into_the_file_or_export_says_why_not(project, third_party)
     with pytest.raises(absynth.AbsynthError, match="flat has no torch form"):
         absynth.export(project.out)
     assert absynth.export(project.out, without_style=True).name == "model-2.onnx"
+
+
+@pytest.mark.parametrize("styles", [(Geometric(),), (Sobel(), Geometric())], ids=["one", "two"])
+def test_our_styles_draw_the_same_in_the_graph_at_any_size(styles):
+    file, forms = io.BytesIO(), export._Styled(100, [style.torch_form() for style in styles]).eval()
+    names = {"input_names": ["image"], "dynamic_axes": {"image": {0: "height", 1: "width"}}}
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(forms, (torch.zeros(90, 400, 3).byte(),), file, dynamo=False, opset_version=18, **names)
+    for width, height in (100, 75), (32, 100):
+        photo = render_job(from_above(body(size=(20, 50, 9)), width=width, height=height, cx=15, cy=40)).rgb
+        [drawn], _ = onnxruntime.InferenceSession(file.getvalue()).run(None, {"image": photo})
+        expected = images.as_rgb(StyleStack(styles)(photo))
+        assert (expected.min() < 50, np.abs(255 * drawn.transpose(1, 2, 0) - expected).max() < 1.5) == (True, True)
 
 
 @pytest.mark.parametrize("size", [(30, 41), (96, 128), (150, 200)])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -36,24 +37,27 @@ class Examples:
                 raise AbsynthError(
                     "`task: segment` needs a mask for each label, but a `dataset` has only a box for one"
                 )
-            if self.goal.task != "classify":
+            if self.goal.task == "detect" and not self.styling.augmentations:  # so the labels need not stay in memory
+                yield Example(
+                    _edges(annotations), _classes(annotations), partial(_read, view.image), self._parts(annotations)
+                )
+            elif self.goal.task != "classify":
                 yield self._example(annotations, _edges(annotations), partial(self._view, view))
             elif self.goal.crops:
                 yield from (self._example([a], _edges([]), partial(self._crop, view, a)) for a in annotations)
             elif len({annotation.class_id for annotation in annotations}) == 1:
                 yield self._example(annotations[:1], _edges([]), partial(self._crop, view, annotations[0]))
 
+    def _parts(self, annotations: Sequence[Annotation]) -> Array:
+        return np.array([self._part_ids.get(annotation.label.part, -1) for annotation in annotations], np.int64)
+
     def _example(self, annotations: Sequence[Annotation], boxes: Array, drawn: partial[Drawn]) -> Example:
-        parts = np.array([self._part_ids.get(annotation.label.part, -1) for annotation in annotations], np.int64)
         draw = partial(_image, partial(drawn, self.styling.unmoving()))
-        return Example(boxes, _classes(annotations), draw, parts, partial(drawn, self.styling))
+        return Example(boxes, _classes(annotations), draw, self._parts(annotations), partial(drawn, self.styling))
 
     def _view(self, view: View, styling: Styling, rng: Rng) -> Drawn:
         stored = view.drawing if self.styling.baked().augmentations else view.image
-        image = images.decode(stored.read_bytes()) if stored else None
-        if image is not None and not styling.augmentations and self.goal.task == "detect":
-            return Drawn(image, _edges(annotations := self.dataset.annotations(view)), _classes(annotations))
-        sample = styling(view.frame(styling.passes), rng, image)
+        sample = styling(view.frame(styling.passes), rng, _read(stored, rng) if stored else None)
         annotations, instances = self.dataset.annotations(sample.frame), None
         if self.goal.task == "segment":
             places = np.zeros(2**16, np.uint16)
@@ -80,6 +84,10 @@ def mixed(rendered: list[Example], real: list[Example], share: float) -> list[Ex
     """The real ones come first, each at least once."""
     wanted = max(len(real), round(len(rendered) * share / (1 - share)))
     return [real[place % len(real)] for place in range(wanted)] + rendered
+
+
+def _read(path: Path, rng: Rng) -> Image:
+    return images.decode(path.read_bytes())
 
 
 def _image(drawn: partial[Drawn], rng: Rng) -> Image:

@@ -36,26 +36,27 @@ def train(spec: Spec, dataset: Dataset, real: Sequence[View], key: str, progress
     if not (folder / FILE).exists():
         folder.mkdir(parents=True, exist_ok=True)
         scratch.mkdir(exist_ok=True)
-        goal, classes, views = trainer.goal(), dataset.class_map, list(dataset.views("train"))
-        if "train" in spec.imported:  # a dataset is often sorted by class, and a trainer may hold out the last examples
-            views.sort(key=lambda view: str(view.photo))
-        examples = _examples(spec, dataset, goal, views, real)
+        goal, classes = trainer.goal(), dataset.class_map
+        # A dataset is often sorted by class, and a trainer may hold out the last examples.
+        read = sorted(dataset.views("train"), key=lambda view: str(view.photo)) if "train" in spec.imported else []
+        examples = _examples(spec, dataset, goal, read, real)
         with progress.stage("Training", len(examples)) as stage:
             seed, lines = spec.splits.get("train", spec.scene).seed, bool(spec.scene.style)
             parts = tuple(classes.class_of.items())
             history = trainer.train(
                 Training(classes.names, examples, lines, seed, folder, scratch, stage.update, parts)
             )
+        copies = tuple(_copy_style_files(spec, folder))
         card = Card(
             classes=classes.classes,
             boxes=dataset.rule.boxes,
             long_side_px=goal.side_px if goal.task == "classify" else spec.long_side_px,
-            style=tuple(_without_folders(style.as_yaml()) for style in spec.scene.style),
-            style_files=tuple(_copy_style_files(spec, folder)),
+            style=tuple(style.as_yaml() | names for style, names in zip(spec.scene.style, copies, strict=True)),
+            style_files=copies,
             train=_without_folders(spec.scene.train.as_yaml()),
             task=goal.task,
             crops=goal.crops,
-            photos=tuple(sorted({view.photo for view in (*views, *real) if view.photo})),
+            photos=tuple(sorted({view.photo for view in (*read, *real) if view.photo})),
             device=history.device,
             images_seen=tuple(history.images),
             curves=history.curves,
@@ -83,9 +84,10 @@ def _copy_style_files(spec: Spec, folder: Path) -> Iterator[dict[str, str]]:
         yield names
 
 
-def _examples(spec: Spec, dataset: Dataset, goal: Goal, views: Sequence[View], real: Sequence[View]) -> list[Example]:
-    examples = list(Examples(dataset, Styling.of(spec, "train"), goal).of(views))
-    if goal.task == "classify" and not goal.crops and len(examples) < len(views) / 2:
+def _examples(spec: Spec, dataset: Dataset, goal: Goal, read: Sequence[View], real: Sequence[View]) -> list[Example]:
+    examples = list(Examples(dataset, Styling.of(spec, "train"), goal).of(read or dataset.views("train")))
+    views = len(read) or spec.splits["train"].scenes * spec.splits["train"].views
+    if goal.task == "classify" and not goal.crops and len(examples) < views / 2:
         raise AbsynthError("most training views show no class, or several; set `layout.count` to 1, or train on crops")
     if not any(len(example.classes) for example in examples):
         raise AbsynthError("no part is labelled in any training view; look at the scene with `absynth preview`")

@@ -38,7 +38,7 @@ class Style(Plugin):
 
     def files(self) -> dict[str, Path]:
         """The files that it reads, each by the option that can name it. A trained model keeps copies of them."""
-        return {name: value for name, value in self if isinstance(value, Path)}
+        return {name: value for name, value in self.model_dump(by_alias=True).items() if isinstance(value, Path)}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from absynth_dsl.spec.check import check
 from absynth_dsl.spec.conflicts import conflicts, dataset_conflicts
 from absynth_dsl.spec.datasets import Imported
 from absynth_dsl.spec.document import Keys, Node, Origin
-from absynth_dsl.spec.merge import apply_setting, merge, read_extended
+from absynth_dsl.spec.merge import apply_setting, is_dataset, merge, read_extended
 from absynth_dsl.spec.objects import distinct_parts
 from absynth_dsl.spec.scene import Scene, Setup, Spec, Split
 from absynth_dsl.spec.schema import scene_schema
@@ -109,7 +109,7 @@ def _split_documents(root: Node) -> Iterator[tuple[str, Node]]:
     splits = root.value.get("splits")
     shared = Node({key: node for key, node in root.value.items() if key in Setup.model_fields}, root.origin)
     for name, split in splits.value.items() if splits and isinstance(splits.value, dict) else ():
-        if isinstance(split.value, dict) and not getattr(split.value.get("dataset"), "value", None):
+        if isinstance(split.value, dict) and not is_dataset(split):
             known = {key: node for key, node in split.value.items() if key in Split.model_fields}
             yield name, merge(shared, Node(known, split.origin))
 

@@ -26,8 +26,14 @@ def merge(old: Node | None, new: Node, key: str = "", *, keep_null: bool = False
             entries.pop(name, None)
         else:
             # A `null` in a split is kept until the split is merged over the scene, from which it removes that key.
-            entries[name] = merge(entries.get(name), child, name, keep_null=keep_null or key == "splits")
+            before = None if key == "splits" and is_dataset(child) else entries.get(name)
+            entries[name] = merge(before, child, name, keep_null=keep_null or key == "splits")
     return Node(entries, origin)
+
+
+def is_dataset(split: Node) -> bool:
+    """Such a split has no other key, so it replaces an earlier one whole."""
+    return "dataset" in split.children() and split.value["dataset"].value is not None
 
 
 def _combines(old: Node, new: Node, key: str) -> bool:
