@@ -146,7 +146,7 @@ def test_a_fine_tuned_model_parts_its_categories_and_serves_as_the_clusterer_s(p
     surfaces = {f"{family}/{family}{seed}": part(family, seed) for family in ("nut", "washer") for seed in range(2)}
     for name, surface in surfaces.items():
         project.write(surface.export(file_type="stl"), f"models/{name}.STL")
-    tuning = ["finetune", "models", "--out", "tuned", "--epochs", 8, "--batch", 4, "--lr", 2e-5]
+    tuning = ["finetune", "models", "--out", "tuned", "--epochs", 8, "--batch", 4]
     assert command(*tuning, cwd=project.folder).returncode == 0
     assert "exists already" in command(*tuning, cwd=project.folder).stderr
 

@@ -17,7 +17,8 @@ from absynth_plugins.learning.pretrained import load_transformer, model_folder
 if TYPE_CHECKING:
     from absynth_plugins.clustering import Dinov2
 
-MARGIN = 0.3  # between unit vectors
+MARGIN = 0.1  # between unit vectors
+BLOCKS = 2  # which learn, from the last. With all of them, the network forgets the shapes that it is not shown.
 
 
 def finetune(options: "Dinov2", tuning: Tuning) -> None:
@@ -26,7 +27,9 @@ def finetune(options: "Dinov2", tuning: Tuning) -> None:
     views = [VIEWS[options.method](mesh) for meshes in tuning.categories.values() for mesh in meshes]
     categories = np.repeat(np.arange(len(tuning.categories)), [len(meshes) for meshes in tuning.categories.values()])
     anchors = np.concatenate([rng.permutation(len(views)) for _ in range(tuning.epochs)])
-    optimizer, steps = torch.optim.Adam(network.parameters(), tuning.lr), math.ceil(len(anchors) / tuning.batch)
+    network.requires_grad_(False)
+    learning = network.encoder.layer[-BLOCKS:].requires_grad_(True)
+    optimizer, steps = torch.optim.Adam(learning.parameters(), tuning.lr), math.ceil(len(anchors) / tuning.batch)
 
     def triplet(anchor: int) -> list[Image]:
         other = rng.choice(np.flatnonzero(categories != categories[anchor]))
