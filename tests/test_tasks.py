@@ -14,7 +14,7 @@ from absynth_dsl import images, masks
 from absynth_dsl.labelled import Truth
 from absynth_dsl.model.model import Detection
 from absynth_dsl.model.scores import score
-from absynth_dsl.plugin import Example, Training
+from absynth_dsl.plugin import Drawn, Example, Training
 from absynth_plugins.learning import checkpoint
 from absynth_plugins.yolo import Yolo
 from absynth_plugins.yolo.classify.fitting import ROUNDS, Fit
@@ -52,6 +52,25 @@ def test_a_segmenter_keeps_a_washer_s_hole_through_predict_evaluate_and_export(p
     for photo in (view.rgb(), np.ascontiguousarray(view.rgb()[:71])):
         best = absynth.load_model(project.out)(photo, 0)[0]
         assert iou(exported.run(["masks"], {"image": photo})[0][0], masks.from_coco(best.segmentation, 0, 0) > 0) > 0.95
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["dinov2", "yolo11n-seg.yaml"])
+def test_other_segmenters_learn_and_export(tmp_path, model):
+    ring = (np.abs(np.hypot(*np.ogrid[-30:34, -36:44]) - 16) < 6).astype(np.uint16)
+    picture, boxes, classes = images.as_rgb((200 * ring).astype(np.uint8)), np.array([[15.0, 9, 58, 52]]), np.array([0])
+    example = Example(boxes, classes, lambda _: picture, sampler=lambda _: Drawn(picture, boxes, classes, ring))
+    task = Training(("ring",), [example] * 8, False, 0, tmp_path, tmp_path, lambda *_: None)
+    losses = Yolo(task="segment", model=model, epochs=40, batch=4, crop=64).train(task).curves["seg_loss"]
+    assert losses[-1] < max(losses) / 2
+    found = Yolo.load(tmp_path)(picture)
+    best = found.scores.argmax()
+    left, top, right, bottom = found.boxes[best].round().clip(0).astype(int)
+    mask = np.zeros(ring.shape, bool)
+    mask[top:bottom, left:right] = images.resize(found.masks[best], 80, 64)[top:bottom, left:right] > 0
+    assert model != "dinov2" or iou(mask, ring > 0) > 0.7  # from random weights, this is too short to draw one
+    exported = onnxruntime.InferenceSession(Yolo.export_onnx(tmp_path, 80, []))
+    assert iou(exported.run(["masks"], {"image": picture})[0][0], mask) > 0.95
 
 
 def test_a_classifier_of_crops_is_trained_scored_and_exported(project):
@@ -112,6 +131,11 @@ def test_each_kind_of_classifier_learns_and_loads(tmp_path, model, layers):
     Yolo(task="classify", model=model, layers=layers, size=64, batch=8, epochs=5 if layers else 50).train(task)
     classify, rng = Yolo.load(tmp_path), np.random.default_rng(5)
     assert np.mean([classify(e.draw(rng)).scores.argmax() == e.classes[0] for e in task.examples]) > 0.85
+    picture, exported = (
+        task.examples[0].draw(rng)[:30],
+        onnxruntime.InferenceSession(Yolo.export_onnx(tmp_path, 48, [])),
+    )
+    assert exported.run(["scores"], {"image": picture})[0][0] == pytest.approx(classify(picture).scores.max(), abs=0.01)
 
 
 @pytest.mark.slow

@@ -89,10 +89,8 @@ class YoloDetector:
         canvas = ((scaled / stride).ceil() * stride).clamp(min=self.settings.crop if tiled else stride)
         image = resampling.resize(image, scaled, canvas, padding(self.settings.line_drawings) / 255)
         features = [resampling.by_tiles(self.network.frozen, image, self.settings.crop)] if tiled else []
-        outputs, classes = (
-            self.network(image.contiguous(memory_format=torch.channels_last), *features)[0],
-            self.settings.classes,
-        )
+        outputs = self.network(image.contiguous(memory_format=torch.channels_last), *features)[0]
+        classes = self.settings.classes
         rows = (outputs[0] if self.settings.masks else outputs)[0].T.cpu()
         scores, places = rows[:, 4 : 4 + classes].flatten().sort(descending=True)
         scores, places = scores[:CANDIDATES], places[:CANDIDATES]

@@ -65,11 +65,8 @@ def _in_low_light(image: Image, rng: Rng) -> Image:
     """The noise may be coarse, since a crop is often enlarged."""
     height, width = image.shape[:2]
     noise = rng.standard_normal((*images.fitted(height, width, int(rng.integers(40, 130))), 3), np.float32)
-    return (
-        (image * rng.uniform(0.15, 0.5) + images.resize(noise, width, height) * rng.uniform(1, 5))
-        .clip(0, 255)
-        .astype(np.uint8)
-    )
+    dark = image * rng.uniform(0.15, 0.5) + images.resize(noise, width, height) * rng.uniform(1, 5)
+    return dark.clip(0, 255).astype(np.uint8)
 
 
 def train_classifier(options: "Yolo", training: Training, items: Sequence[Item], classes: int) -> History:
@@ -91,7 +88,7 @@ def train_classifier(options: "Yolo", training: Training, items: Sequence[Item],
             held_out = [(vectors.float(), labels) for vectors, labels in (apart.features(*span) for span in spans)]
             features, labels = _features(source, min(wanted, MOST_FEATURES), 0.95 * seconds, training)
             fit, size, seconds = Fit(classifier.head, []), HEAD_BATCH, math.inf
-            steps, seen_a_step = max(200.0, HEAD_PASSES * len(labels) / size), 0.0
+            steps = max(200.0, HEAD_PASSES * len(labels) / size)
 
             def batches(step: int) -> Iterator[Batch]:
                 for number in count(step):
@@ -100,13 +97,13 @@ def train_classifier(options: "Yolo", training: Training, items: Sequence[Item],
         else:
             held_out, size = [apart.batch(*span) for span in spans], options.batch
             fit = Fit(classifier, [] if blank else list(body.parameters()))
-            steps, seen_a_step = wanted / size, size
+            steps = wanted / size
 
             def batches(step: int) -> Iterator[Batch]:
                 return (source.batch(number * size, size) for number in count(step))
 
         def report(step: int, total: int) -> None:
-            if seen_a_step:
+            if fit.network is classifier:  # otherwise the features were the work
                 training.report(step * size, total * size)
 
         test = fit.range_test(batches(0), int(np.clip(steps / 3, 20, 100))) if options.lr == "auto" else None
