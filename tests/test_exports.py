@@ -1,9 +1,11 @@
+import io
 import json
 import os
 
 import numpy as np
 import pytest
 import yaml
+from PIL import Image as Pillow
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -106,3 +108,17 @@ def test_a_faulty_class_map_is_named(project, classes, words):
     project.write(f'{{"classes": {classes}}}', "map.json")
     with pytest.raises(absynth.AbsynthError, match=words):
         absynth.validate(project.scene(class_map="map.json"))
+
+
+def test_a_picture_gives_the_same_bytes_wherever_the_compressor_lies_in_memory():
+    rng = np.random.default_rng(0)
+    shape = 1500, 100, 200
+    pictures = (rng.integers(64, size=shape, dtype=np.uint8) * (rng.random(shape, np.float32) < 0.5)).cumsum(
+        1, np.uint8
+    )
+    first, held = [images.encode(picture) for picture in pictures], []
+    for picture, content in [*zip(pictures, first, strict=True)] * 6:
+        held.append(bytearray(70_000))
+        assert images.encode(picture) == content
+    for picture in pictures[0], pictures[0, :1, :1]:
+        assert (np.asarray(Pillow.open(io.BytesIO(images.encode(picture)))) == picture).all()
