@@ -7,7 +7,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -68,6 +68,8 @@ def write(path: Path, content: bytes | str) -> None:
 
 def link(source: Path, path: Path) -> None:
     """Give `source` a second name, or copy it where the file system has no hard links."""
+    with suppress(OSError):  # the name is taken, or its folder is not there yet
+        return os.link(source, path)
     with replacing(path) as scratch:
         try:
             scratch.hardlink_to(source)

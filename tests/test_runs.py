@@ -41,12 +41,16 @@ def test_a_second_run_touches_nothing_even_after_the_project_moves(project, tmp_
     assert times(moved) == before
 
 
-def test_a_new_style_renders_nothing_and_equals_a_fresh_run(project):
-    project.run(**FUSED)
-    frames = times(project.out, "frames/**/*.rgb.png")
-    project.run("style.low=5", **FUSED)
-    project.run("style.low=5", **FUSED, out=project.folder / "fresh")
-    assert times(project.out, "frames/**/*.rgb.png") == frames
+@pytest.mark.parametrize("shading", ["false_color", "lit"])
+def test_a_new_style_and_fusion_render_nothing_and_equal_a_fresh_run(project, shading):
+    scene = {"render": {"shading": shading}, "style": {"type": "canny"}}
+    project.run("camera.distortion=[-0.2, 0, 0, 0]", **scene)
+    frames = times(project.out, "frames/**/*.rgb.*")
+    for out in project.out, project.folder / "fresh":
+        fused = {"augment": [{"type": "line_fusion", "foreground": 1}], "out": out}
+        project.run("camera.distortion=[-0.2, 0, 0, 0]", "style.low=5", **scene, **fused)
+    assert times(project.out, "frames/**/*.rgb.*") == frames != {}
+    assert not list(project.folder.rglob("*.uv.png"))
     assert contents(project.out, *EXPORTS) == contents(project.folder / "fresh", *EXPORTS)
 
 

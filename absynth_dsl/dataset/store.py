@@ -67,6 +67,10 @@ class View:
     def unmoved(self) -> "View":
         return self.moved_from[0].unmoved if self.moved_from else self
 
+    @property
+    def job_file(self) -> Path:
+        return self.pass_files["rgb"].with_name("job.json")
+
     def rgb(self) -> Image:
         if self.moved_from:
             return self.moved_from[1].image(self.moved_from[0].rgb())

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterator
 
+from absynth_dsl.arrays import Array
 from absynth_dsl.engines import fast, passes, sensor
 from absynth_dsl.engines.distortion import Lens
 from absynth_dsl.engines.labels import label
+from absynth_dsl.engines.surfaces import Surfaces
 from absynth_dsl.frame import Frame
 from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Job, Pass
+from absynth_dsl.job import Camera, Job, Pass
 
 
 def render(job: Job, meshes: MeshStore, wanted: Collection[Pass] = ()) -> Iterator[Frame]:
@@ -26,7 +28,6 @@ def render(job: Job, meshes: MeshStore, wanted: Collection[Pass] = ()) -> Iterat
             rgb, jpeg = lens.exact(passes.false_color(surfaces, job, lens.pinhole)), None
         else:
             rgb, jpeg = sensor.develop(lens.smooth(radiance), camera.effects)
-        data = passes.data_passes(wanted, surfaces, job, lens.pinhole, meshes)
         yield Frame(
             rgb=rgb,
             jpeg=jpeg,
@@ -34,5 +35,18 @@ def render(job: Job, meshes: MeshStore, wanted: Collection[Pass] = ()) -> Iterat
             labels=label(job, camera, instance, lens.silhouettes(surfaces.silhouettes), "amodal" in wanted),
             device=surfaces.device,
             photo=None,
-            **{name: lens.exact(pixels) for name, pixels in data},
+            **_data(wanted, surfaces, job, lens, meshes),
         )
+
+
+def data_passes(job: Job, camera: Camera, meshes: MeshStore, wanted: Collection[Pass]) -> dict[str, Array]:
+    """Those of one view on the fast engine, with no shading."""
+    lens = Lens.of(camera)
+    [(surfaces, _)] = fast.render(job.model_copy(update={"cameras": (lens.pinhole,), "shading": "false_color"}), meshes)
+    return _data(wanted, surfaces, job, lens, meshes)
+
+
+def _data(wanted: Collection[Pass], surfaces: Surfaces, job: Job, lens: Lens, meshes: MeshStore) -> dict[str, Array]:
+    return {
+        name: lens.exact(pixels) for name, pixels in passes.data_passes(wanted, surfaces, job, lens.pinhole, meshes)
+    }

@@ -122,6 +122,11 @@ def _draw(
     polygon = np.empty((4, 3))
     for face in range(len(faces)):
         corners = 0
+        if cull:  # half of all faces, so they are dismissed before any other work
+            i0, i1, i2 = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
+            turn = (screen[i1, 0] - screen[i0, 0]) * (screen[i2, 1] - screen[i0, 1])
+            if turn >= (screen[i1, 1] - screen[i0, 1]) * (screen[i2, 0] - screen[i0, 0]):
+                continue
         for k in range(3):
             i, j = faces[face, k], faces[face, (k + 1) % 3]
             if ahead[i]:
@@ -138,7 +143,7 @@ def _draw(
             b = polygon[k, 0], polygon[k, 1], polygon[k, 2]
             c = polygon[k + 1, 0], polygon[k + 1, 1], polygon[k + 1, 2]
             plane = _cross((b[0] - a[0], b[1] - a[1], b[2] - a[2]), (c[0] - a[0], c[1] - a[1], c[2] - a[2]))
-            if plane[2] == 0 or (cull and plane[2] > 0):
+            if plane[2] == 0:
                 continue
             if b[1] < a[1]:
                 a, b = b, a
@@ -165,9 +170,10 @@ def _draw(
                 row, base = np.uint64(y), a[2] + (y - a[1]) * per_y - a[0] * per_x
                 for x in range(max(start, 0), min(stop, width)):
                     column, nearness = np.uint64(x), np.float32(base + np.int32(x) * per_x)
-                    if nearness > inverse_depth[row, column]:
-                        inverse_depth[row, column] = nearness
-                        face_ids[row, column] = first_face + face
+                    # Stores that are always made are quicker than the masked ones that a branch would become.
+                    before, shown = inverse_depth[row, column], face_ids[row, column]
+                    face_ids[row, column] = shown + np.int32(first_face + face - shown) * np.int32(nearness > before)
+                    inverse_depth[row, column] = max(nearness, before)
     return cover, (x0, y0, x1, y1)
 
 
@@ -176,12 +182,17 @@ def _spans(face_ids: Array, faces: int) -> Array:
     """(N, 4): the face, the row, and the start and the stop of each stretch that shows one face; by face."""
     height, width = face_ids.shape
     spans, count = np.empty((height * width, 4), np.int32), 0
+    edges = np.zeros(width + 1, np.uint32)
     for y in range(height):
-        row, start = face_ids[y], 0
-        for x in range(1, width + 1):
-            if x == width or row[np.uint64(x)] != row[np.uint64(x - 1)]:
-                spans[count, 0], spans[count, 1], spans[count, 2], spans[count, 3] = row[start], y, start, x
-                count, start = count + (row[start] >= 0), x
+        row, found = face_ids[y], np.uint64(1)
+        for x in range(1, width):  # with no branch, which would be mispredicted at every edge
+            edges[found] = x
+            found += np.uint64(row[np.uint64(x)] != row[np.uint64(x - 1)])
+        edges[found] = width
+        for edge in range(np.int64(found)):
+            start, stop = edges[edge], edges[edge + 1]
+            spans[count, 0], spans[count, 1], spans[count, 2], spans[count, 3] = row[start], y, start, stop
+            count += row[start] >= 0
     places, by_face = np.zeros(faces + 1, np.int32), np.empty((count, 4), np.int32)
     for span in range(count):
         places[spans[span, 0] + 1] += 1

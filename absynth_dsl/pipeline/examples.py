@@ -13,8 +13,10 @@ from absynth_dsl.dataset.annotations import Annotation, Dataset
 from absynth_dsl.dataset.store import View
 from absynth_dsl.dataset.styling import Styling
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.frame import Box
+from absynth_dsl.frame import Box, Frame
+from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.motion import CROP_MARGIN, Motion, around
+from absynth_dsl.pipeline.passes import frame_with
 from absynth_dsl.plugin import Drawn, Example, Goal
 
 MARGIN_JITTER = 0.08  # a user's crops are not cut as evenly as ours
@@ -55,9 +57,12 @@ class Examples:
         draw = partial(_image, partial(drawn, self.styling.unmoving()))
         return Example(boxes, _classes(annotations), draw, self._parts(annotations), partial(drawn, self.styling))
 
+    def _frame(self, view: View, styling: Styling) -> Frame:
+        return frame_with(view, styling.passes, MeshStore(self.dataset.root / "meshes"))
+
     def _view(self, view: View, styling: Styling, rng: Rng) -> Drawn:
         stored = view.drawing if self.styling.baked().augmentations else view.image
-        sample = styling(view.frame(styling.passes), rng, _read(stored, rng) if stored else None)
+        sample = styling(self._frame(view, styling), rng, _read(stored, rng) if stored else None)
         annotations, instances = self.dataset.annotations(sample.frame), None
         if self.goal.task == "segment":
             places = np.zeros(2**16, np.uint16)
@@ -74,7 +79,7 @@ class Examples:
             )
         motion = Motion(window=window, size=images.fitted(*window[2:], self.goal.side_px))
         if styling.augmentations:
-            image = styling(motion.frame(view.frame(styling.passes)), rng).image
+            image = styling(motion.frame(self._frame(view, styling)), rng).image
         else:
             image = styling.style(motion.image(view.rgb()))
         return Drawn(image, _edges([]), _classes([annotation]))

@@ -15,8 +15,9 @@ from absynth_dsl.dataset.styling import Styling
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.frame import Frame
 from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Camera, Job, Pass
+from absynth_dsl.job import PIXEL_PASSES, Camera, Job, Pass
 from absynth_dsl.labelled import Photo
+from absynth_dsl.pipeline.passes import frame_with
 from absynth_dsl.pipeline.workers import Result, Work
 from absynth_dsl.spec.scene import Spec, Split
 from absynth_dsl.streams import Streams
@@ -51,6 +52,10 @@ class Tasks(ABC):
     @abstractmethod
     def frames(self, index: int) -> tuple[Job | None, Iterator[tuple[Camera, Frame]]]: ...
 
+    @property
+    def meshes(self) -> MeshStore:
+        return MeshStore(self.root / "meshes")
+
     def work(self, function: Callable[[int], Result]) -> Work[Result]:
         return Work(self.name, function, 900 + self.views(0) * (10 + 60 * self.pixels / 1e6))
 
@@ -64,7 +69,7 @@ class Tasks(ABC):
         """Makes the scene's frames unless they are there, and styles each view as it comes."""
         folder, styling = SceneFolder(self.root, self.name, index), self.styling.baked()
         if folder.has_frames(frames_key, self.passes):
-            frames: Iterator[Frame] = (view.unmoved.frame(styling.passes) for view in folder.views())
+            frames: Iterator[Frame] = (frame_with(view.unmoved, styling.passes, self.meshes) for view in folder.views())
         else:
             frames = folder.write_frames(*self.frames(index), frames_key, self.passes)
         streams, keep = Streams(self.seed, self.name, index), self.keep_drawings and styling.style.styles
@@ -80,9 +85,10 @@ def prepare(spec: Spec, name: str, root: Path) -> Tasks:
     return (SplitTasks if name in spec.splits else ImportTasks).prepare(spec, name, root)
 
 
-def _shared(spec: Spec, name: str, root: Path, seed: int, wanted: set[Pass]) -> dict[str, Any]:
+def _shared(spec: Spec, name: str, root: Path, seed: int, wanted: set[Pass], fast: bool = False) -> dict[str, Any]:
     styling = Styling.of(spec, name)
-    passes = tuple(name for name in get_args(Pass) if name in {"rgb", "instance", *wanted, *styling.passes})
+    read = styling.passes - set(PIXEL_PASSES if fast else ())
+    passes = tuple(name for name in get_args(Pass) if name in {"rgb", "instance", *wanted, *read})
     shared = {"name": name, "seed": seed, "styling": styling, "root": root.absolute(), "passes": passes}
     return shared | {"keep_drawings": spec.scene.train is not None}
 
@@ -101,15 +107,15 @@ class SplitTasks(Tasks):
         photos = images.find_photos([split.background.images]) if split.background.images else []
         exported = (name for export in spec.scene.export for name in PASSES_READ.get(export, ()))
         wanted = {*split.render.passes, *exported} - {"semantic"}
-        tasks = cls(**_shared(spec, name, root, split.seed, wanted), split=split, photos=tuple(photos))
+        tasks = cls(
+            **_shared(spec, name, root, split.seed, wanted, split.render.engine == "fast"),
+            split=split,
+            photos=tuple(photos),
+        )
         for model in (model for source in split.sources() for model in source.models):
             if files.size(path := tasks.meshes.path(model.mesh_name)) != files.size(model.mesh_path):
                 files.link(model.mesh_path, path)
         return tasks
-
-    @property
-    def meshes(self) -> MeshStore:
-        return MeshStore(self.root / "meshes")
 
     @property
     def scenes(self) -> int:
@@ -149,7 +155,9 @@ class SplitTasks(Tasks):
         from absynth_dsl import engines
 
         job = self.job(index)
-        return job, zip(job.cameras, engines.render(job, self.meshes, self.passes), strict=True)
+        return job, zip(
+            job.cameras, engines.render(job, self.meshes, {*self.passes, *self.styling.passes}), strict=True
+        )
 
 
 @dataclass(frozen=True)

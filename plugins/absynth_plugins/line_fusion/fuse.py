@@ -81,7 +81,7 @@ def through_uv(frame: Frame, label: Label, rng: Rng) -> Array:
     motion = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), rng.uniform(0.3, 1) * max(label.box_amodal[2:]))
     motion[:, :2] /= 65535
     motion[:, 2] = rng.uniform(0, textures.SIDE, 2)
-    return cv2.transform(cut(frame.uv, label.box_visible)[..., :2].astype(np.float32), motion)
+    return cv2.transform(cut(frame.uv, label.box_visible).astype(np.float32), np.insert(motion, 2, 0, axis=1))
 
 
 def looked_up(picture: Image, lookup: Array) -> Image:
