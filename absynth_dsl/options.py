@@ -1,6 +1,7 @@
 """What the typed spec and plugins build their options from: sections, defaults and values that may vary."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar
 
@@ -31,6 +32,13 @@ def added(default: Any, description: str, **constraints: Any) -> Any:
         return (value.as_yaml() if isinstance(value, Varying) else value) in (default, ())
 
     return option(default, description, exclude_if=is_default, **constraints)
+
+
+def refuse_changed(section: BaseModel, options: Iterable[str], reason: str) -> None:
+    """For a validator: options that would have no effect must not be set."""
+    for name in options:
+        if getattr(section, name) != type(section).model_fields[name].default:
+            raise ValueError(f"`{name}` {reason}")
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ def as_frame(photo: Photo, long_side_px: int, passes: Collection[Pass]) -> Frame
         box = label.box_visible
         inside = cut(mask, box) > 0
         cut(instance, box)[inside] = label.instance
-        # Nothing is known of the surface, so it is taken to face the camera.
-        cut(uv, box)[inside, :2] = np.argwhere(inside)[:, ::-1] * 65535 // max(box[2:])
+        if "uv" in passes:  # nothing is known of the surface, so it is taken to face the camera
+            cut(uv, box)[inside, :2] = np.argwhere(inside)[:, ::-1] * 65535 // max(box[2:])
     content = photo.path.read_bytes()
     unchanged = content.startswith(b"\xff\xd8") and np.array_equal(images.decode(content), rgb)
     return Frame(

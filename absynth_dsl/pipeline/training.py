@@ -14,7 +14,7 @@ from absynth_dsl.dataset.styling import Styling
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.labelled import Truth
 from absynth_dsl.model.card import FILE, Card
-from absynth_dsl.model.model import load_model, read_card
+from absynth_dsl.model.model import load_model
 from absynth_dsl.model.scores import Trial, Validation
 from absynth_dsl.model.trials import measure, trials, worst
 from absynth_dsl.pipeline.examples import Examples, mixed
@@ -100,11 +100,12 @@ def _examples(spec: Spec, dataset: Dataset, goal: Goal, read: Sequence[View], re
 
 def validate(dataset: Dataset, progress: Progress) -> Validation:
     """Scores through `predict`'s own path, from each view's colour picture."""
-    result, seen = Validation(scores={}, samples={}), set(read_card(dataset.root / "model").photos)
-    splits = [split for split in dataset.scenes if split != "train"]
-    model = load_model(dataset.root) if splits else None
+    result = Validation(scores={}, samples={})
+    if not (splits := [split for split in dataset.scenes if split != "train"]):
+        return result
+    model = load_model(dataset.root)
+    seen = set(model.card.photos)
     for split in splits:
-        assert model
         every = list(dataset.views(split))
         views, tried = [view for view in every if view.photo not in seen], list[Trial]()
         if len(views) < len(every):

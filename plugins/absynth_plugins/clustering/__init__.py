@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, PlainSerializer, model_validator
 
 from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.options import refuse_changed
 from absynth_dsl.plugin import AbsynthError, Clusterer, Grouping, Tuning, option
 
 
@@ -43,9 +44,8 @@ class Dinov2(Clusterer):
     @model_validator(mode="after")
     def _options_suit_the_method(self) -> Self:
         for method, names in OPTIONS_OF.items():
-            for name in sorted(names) if method != self.method else ():
-                if getattr(self, name) != type(self).model_fields[name].default:
-                    raise ValueError(f"`{name}` is an option of `method: {method}`")
+            if method != self.method:
+                refuse_changed(self, sorted(names), f"is an option of `method: {method}`")
         return self
 
     def check(self) -> None:

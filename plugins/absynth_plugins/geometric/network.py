@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_dsl.plugin import AbsynthError
+from absynth_plugins.learning.tensors import padded
 
 WIDTHS = 16, 32, 64, 128  # at strides of 2, 4, 8 and 16
 FAINT = 0.1  # a line that is less likely than this is left out
@@ -49,8 +50,7 @@ class LineNetwork(nn.Module):
     def logits(self, rgb: Tensor) -> Tensor:
         """Of there being a line at each pixel."""
         height, width = rgb.shape[2:]
-        features = _relative(functional.pad(rgb, (0, 15 - (width + 15) % 16, 0, 15 - (height + 15) % 16), "replicate"))
-        features = features.contiguous(memory_format=torch.channels_last)
+        features = _relative(padded(rgb)).contiguous(memory_format=torch.channels_last)
         levels = [features := stage(features) for stage in self.down]
         for narrow, up, finer in zip(self.narrow, self.up, levels[-2::-1], strict=True):
             features = up(finer + functional.interpolate(narrow(features), scale_factor=2.0))

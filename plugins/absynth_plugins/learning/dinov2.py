@@ -2,10 +2,12 @@
 a saved model never change with a library's release."""
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_plugins.learning import tensors
+from absynth_plugins.learning.hub import hub_file
 
 REPOSITORY = "facebook/dinov2-small"
 WIDTH, DEPTH, HEADS, PATCH, GRID = 384, 12, 6, 14, 37
@@ -50,7 +52,8 @@ class VisionTransformer(nn.Module):
         layers = self(tensors.normalised(functional.interpolate(images, size, mode="bicubic")))
         return torch.cat([functional.layer_norm(layers[n - 1], [WIDTH]) for n in BLOCKS], 2)
 
-    def load_published(self, weights: dict[str, Tensor]) -> None:
+    def load_published(self) -> None:
+        weights = load_file(hub_file(REPOSITORY))
         positions = weights["embeddings.position_embeddings"]
         ours = {
             "class_token": weights["embeddings.cls_token"] + positions[:, :1],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from absynth_dsl.plugin import Image, Lines
 
@@ -17,6 +18,12 @@ def normalised(images: Tensor) -> Tensor:
     """As networks that were trained on ImageNet expect them."""
     mean, deviation = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     return (images - mean) / deviation
+
+
+def padded(images: Tensor) -> Tensor:
+    """To a multiple of 16 pixels, by repeating the right and the lower edge."""
+    height, width = images.shape[2:]
+    return functional.pad(images, (0, 15 - (width + 15) % 16, 0, 15 - (height + 15) % 16), "replicate")
 
 
 @torch.inference_mode()

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_dsl.plugin import AbsynthError
-from absynth_plugins.learning.tensors import normalised
+from absynth_plugins.learning.tensors import normalised, padded
 
 VGG = (3, 64, 64), (64, 128, 128), (128, 256, 256, 256), (256, 512, 512, 512), (512, 512, 512, 512)
 
@@ -102,8 +102,7 @@ class AnySize(nn.Module):
 
     def forward(self, rgb: Tensor) -> Tensor:
         height, width = rgb.shape[2:]
-        padding = 0, 15 - (width + 15) % 16, 0, 15 - (height + 15) % 16
-        return self.network(functional.pad(rgb, padding, "replicate"))[..., :height, :width]
+        return self.network(padded(rgb))[..., :height, :width]
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
-from absynth_dsl.options import added
+from absynth_dsl.options import added, refuse_changed
 from absynth_dsl.plugin import Detector, Goal, History, Trainer, Training, option
 
 Scale = Annotated[float, Field(ge=0.1, le=4)]
@@ -17,6 +17,11 @@ Rate = Annotated[
     WithJsonSchema(_RATE | {"if": {"type": "string"}, "then": {"enum": ["auto"]}}),
 ]
 SECOND_STAGE_SHARE = 0.25  # of `minutes`
+
+
+def is_blank(model: str) -> bool:
+    """Whether it names an architecture with no weights."""
+    return Path(model).suffix.lower() in (".yaml", ".yml")
 
 
 class Yolo(Trainer):
@@ -56,9 +61,7 @@ class Yolo(Trainer):
     def _options_suit_the_task(self) -> Self:
         others = ["crop", "scale", "pyramid", "second_stage"] if self.task == "classify" else ["images"]
         others += [] if self.task == "classify" or self.second_stage else ["layers", "size", "patience"]
-        for name in others:
-            if getattr(self, name) != type(self).model_fields[name].default:
-                raise ValueError(f"`{name}` does not apply to `task: {self.task}`")
+        refuse_changed(self, others, f"does not apply to `task: {self.task}`")
         if self.lr == "auto" and self.task != "classify":
             raise ValueError("`lr: auto` is for `task: classify`; give a number, or leave `lr` out")
         return self

@@ -4,12 +4,11 @@ from typing import Any
 
 import torch
 import torchvision
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_plugins.learning import dinov2
-from absynth_plugins.learning.hub import hub_file
+from absynth_plugins.learning.hub import resnet_weights
 from absynth_plugins.learning.tensors import normalised
 from absynth_plugins.yolo import heads
 from absynth_plugins.yolo.library import C2f, Conv, v8DetectionLoss, v8SegmentationLoss
@@ -43,8 +42,7 @@ class ResNet18(Backboned):
         self.model = nn.ModuleList([lateral, merge, heads.head(classes, dict.fromkeys((8, 16, 32), width), masks)])
 
     def load_pretrained(self) -> None:
-        weights = load_file(hub_file("timm/resnet18.a1_in1k"))
-        self.backbone.load_state_dict({key: value for key, value in weights.items() if not key.startswith("fc.")})
+        self.backbone.load_state_dict(resnet_weights("resnet18"))
 
     def forward(self, images: Tensor) -> Any:
         net, (lateral, merge, head) = self.backbone, self.model
@@ -76,7 +74,7 @@ class Dinov2(Backboned):
         self.model = nn.ModuleList([nn.ModuleDict(neck), heads.head(classes, {16: width, 32: 128}, masks)])
 
     def load_pretrained(self) -> None:
-        self.backbone.load_published(load_file(hub_file(dinov2.REPOSITORY)))
+        self.backbone.load_published()
 
     def frozen(self, images: Tensor) -> Tensor:
         """(B, channels, H / 16, W / 16)"""

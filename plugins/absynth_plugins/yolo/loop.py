@@ -14,7 +14,7 @@ from torch import Tensor
 from absynth_dsl.plugin import AbsynthError, History, Training
 from absynth_plugins.learning import checkpoint, hardware
 from absynth_plugins.learning.optimizer import make_optimizers, set_rates, trapezoid
-from absynth_plugins.yolo import library, networks
+from absynth_plugins.yolo import is_blank, library, networks
 from absynth_plugins.yolo.batches import Batch, Batches
 from absynth_plugins.yolo.detector import Settings, YoloDetector
 
@@ -40,7 +40,7 @@ def train(options: "Yolo", training: Training) -> History:
     network: Any
     network, architecture = networks.pretrained(options.model, len(training.classes), options.task)
     network.to(device, memory_format=torch.channels_last).train()
-    pretrained = "backbone." if isinstance(architecture, str) or networks.is_blank(options.model) else ""
+    pretrained = "backbone." if isinstance(architecture, str) or is_blank(options.model) else ""
     # Some of Ultralytics' losses change from epoch to epoch. They see our schedule as 100 of them.
     network.args = library.get_cfg(overrides={"epochs": 100, "cls": CLASS_GAIN})
     criterion, optimizers = network.init_criterion(), make_optimizers(network, float(options.lr), pretrained)

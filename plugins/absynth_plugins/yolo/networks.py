@@ -8,7 +8,7 @@ from torch import nn
 from absynth_dsl.errors import suggestion
 from absynth_dsl.files import cache_folder
 from absynth_dsl.plugin import AbsynthError
-from absynth_plugins.yolo import library
+from absynth_plugins.yolo import is_blank, library
 from absynth_plugins.yolo.backbones import BACKBONES
 
 Architecture = str | dict[str, Any]
@@ -25,10 +25,6 @@ def build(architecture: Architecture, classes: int, task: str = "detect") -> nn.
     if isinstance(architecture, str):
         return BACKBONES[architecture](classes, task == "segment")
     return STOCK[task][0](architecture, nc=classes, verbose=False)
-
-
-def is_blank(model: str) -> bool:
-    return Path(model).suffix.lower() in (".yaml", ".yml")
 
 
 def pretrained(model: str, classes: int, task: str = "detect") -> tuple[nn.Module, Architecture]:

@@ -6,15 +6,15 @@ from typing import Any
 
 import torch
 import torchvision
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_dsl.plugin import AbsynthError
 from absynth_plugins.learning import dinov2
-from absynth_plugins.learning.hub import hub_file
+from absynth_plugins.learning.hub import resnet_weights
 from absynth_plugins.learning.pretrained import load_transformer, model_folder
 from absynth_plugins.learning.tensors import normalised
+from absynth_plugins.yolo import is_blank
 
 Architecture = str | dict[str, Any]
 """`dinov2`, a ResNet's name, `transformers`, or the contents of an Ultralytics model file."""
@@ -79,13 +79,12 @@ def build(architecture: Architecture, folder: Path) -> nn.Module:
 
 def pretrained(model: str) -> tuple[nn.Module, Architecture]:
     if model in ("dinov2", dinov2.REPOSITORY):
-        (body := Dinov2()).network.load_published(load_file(hub_file(dinov2.REPOSITORY)))
+        (body := Dinov2()).network.load_published()
         return body, "dinov2"
     if name := re.fullmatch(r"(?:timm/)?(resnet(?:18|34|50|101|152))(\.\w+)?", model):
-        weights, resnet = load_file(hub_file(f"timm/{name[1]}{name[2] or '.a1_in1k'}")), ResNet(name[1])
-        resnet.network.load_state_dict({key: value for key, value in weights.items() if not key.startswith("fc.")})
+        (resnet := ResNet(name[1])).network.load_state_dict(resnet_weights(name[1], name[2]))
         return resnet, name[1]
-    if re.fullmatch(r"[\w.-]+/[\w.-]+", model) and not model.endswith((".pt", ".yaml", ".yml")):
+    if re.fullmatch(r"[\w.-]+/[\w.-]+", model) and not (model.endswith(".pt") or is_blank(model)):
         return Transformers(model_folder(model)), "transformers"
     from absynth_plugins.yolo import networks
 

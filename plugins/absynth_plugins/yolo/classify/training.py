@@ -16,6 +16,7 @@ import torch
 from absynth_dsl import images
 from absynth_dsl.plugin import History, Image, Rng, Training
 from absynth_plugins.learning import checkpoint, hardware
+from absynth_plugins.yolo import is_blank
 from absynth_plugins.yolo.classify import bodies
 from absynth_plugins.yolo.classify.classifier import Classifier, Settings
 from absynth_plugins.yolo.classify.fitting import DECAY, Batch, Fit
@@ -79,7 +80,7 @@ def train_classifier(options: "Yolo", training: Training, items: Sequence[Item],
     classifier.to(device, memory_format=torch.channels_last)
     held = min(MOST_HELD_OUT, int(HELD_OUT * len(items))) if len(items) >= 500 else 0
     wanted = (options.epochs or (math.inf if options.minutes else DEFAULT_EPOCHS)) * (len(items) - held)
-    seconds, blank = 60 * (options.minutes or math.inf), options.model.lower().endswith((".yaml", ".yml"))
+    seconds, blank = 60 * (options.minutes or math.inf), is_blank(options.model)
 
     with ThreadPoolExecutor(min(8, torch.get_num_threads())) as threads:
         source, apart = (_Source(some, classifier, training.seed, threads) for some in _split(items, held))
