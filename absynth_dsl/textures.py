@@ -10,10 +10,11 @@ from absynth_dsl import hdris, images
 from absynth_dsl.arrays import Array, Image, Rng
 
 GENERATED = 400  # how many different generated pictures there are
+LIVERIES = 100  # and how many more of a painted surface with labels, whose seeds are negative
 SIDE = 512
 
 
-@lru_cache(maxsize=GENERATED + 100)
+@lru_cache(maxsize=GENERATED + LIVERIES + 100)
 def texture(image: str | int) -> Image:
     """(SIDE, SIDE, 3): the middle of a file, or the generated picture of that seed."""
     if isinstance(image, str):
@@ -21,7 +22,7 @@ def texture(image: str | int) -> Image:
         side = min(photo.shape[:2])
         top, left = (np.array(photo.shape[:2]) - side) // 2
         return images.resize(photo[top : top + side, left : left + side], SIDE, SIDE)
-    return _KINDS[image % len(_KINDS)](np.random.default_rng(image))
+    return (_livery if image < 0 else _KINDS[image % len(_KINDS)])(np.random.default_rng(abs(image)))
 
 
 def pick(kind: str, rng: Rng) -> int:
@@ -78,8 +79,16 @@ def _leaves(rng: Rng) -> Image:
 
 
 def _print(rng: Rng) -> Image:
-    """Papers and packaging that lie over each other, with lettering."""
-    image = (_leaves, _grain, _panorama)[rng.integers(3)](rng)
+    """Papers and packaging that lie over each other."""
+    return _with_sheets((_leaves, _grain, _panorama)[rng.integers(3)](rng), rng)
+
+
+def _livery(rng: Rng) -> Image:
+    return _with_sheets(_filled(_palette(rng, 1)[0] if rng.random() < 0.65 else np.full(3, rng.uniform(20, 245))), rng)
+
+
+def _with_sheets(image: Image, rng: Rng) -> Image:
+    """Rectangles of other colours, with lettering."""
     for _ in range(rng.integers(3, 14)):
         width, height = rng.integers(40, 240, 2).tolist()
         paper, ink = _palette(rng, 2) if rng.random() < 0.6 else rng.permutation([[235] * 3, [20] * 3])

@@ -13,8 +13,10 @@ import absynth_dsl as absynth
 from absynth_dsl import images
 from absynth_dsl.plugin import Example, Training
 from absynth_plugins.learning import checkpoint, hardware
+from absynth_plugins.learning.integers import in_integers
+from absynth_plugins.learning.tensors import as_batch
 from absynth_plugins.yolo import Yolo, networks
-from absynth_plugins.yolo.crops import draw_crop
+from absynth_plugins.yolo.crops import draw_crop, log_lengths
 from absynth_plugins.yolo.detector import Settings, YoloDetector
 from stage import EASY, command, contents
 
@@ -134,6 +136,20 @@ def test_a_box_that_is_suppressed_lifts_no_duplicate():
     assert merged[:, 0].tolist() == pytest.approx([2 * 0.64 / 1.45, 4])
 
 
+def test_the_scale_counts_most_at_which_a_part_is_as_long_as_in_training():
+    lengths = log_lengths([square_example()], 2, 256, 2.5)
+    assert np.exp(lengths) == pytest.approx(np.array([[100, 1.14]] * 2), abs=0.01)
+    detector = YoloDetector(None, Settings("dinov2", 2, 256, [0.5, 1], False, False, lengths))
+
+    def look(_, image, scale):
+        boxes = torch.tensor([[0, 0, 100 + scale, 50], [0, 99, 200, 150]])
+        return boxes, torch.tensor([0.9, 0.2] if scale == 1 else [0.1, 0.8]), torch.zeros(2).long()
+
+    with patch.object(YoloDetector, "_look", look):
+        merged, scores, _ = detector.detect(None)
+    assert [*scores, merged[0, 2]] == pytest.approx([0.9, 0.8, 101], abs=1e-3)
+
+
 def test_a_drawing_is_padded_with_white():
     blank = Example(np.empty((0, 4)), np.empty(0), lambda rng: np.full((40, 50), 255, np.uint8))
     assert draw_crop(blank, 96, 1, True, np.random.default_rng(0)).image.min() == 255
@@ -176,3 +192,10 @@ def test_bfloat16_gives_nearly_the_losses_of_float32(tmp_path, monkeypatch):
         return [curve[0] for curve in history.curves.values()]
 
     assert first_losses(True) == pytest.approx(first_losses(False), rel=0.1)
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="the integer kernels need AVX2")
+def test_integers_give_nearly_the_features_of_float32(photo):
+    network, _ = networks.pretrained("dinov2", 1)
+    exact, rough = (own.frozen(as_batch([photo])) for own in (network, in_integers(network)))
+    assert 0.97 < torch.cosine_similarity(exact, rough).mean() < 1

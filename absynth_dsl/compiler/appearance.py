@@ -15,7 +15,7 @@ from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.options import Varying
 from absynth_dsl.spec.appearance import Background, Lighting, srgb
-from absynth_dsl.textures import GENERATED, pick
+from absynth_dsl.textures import GENERATED, LIVERIES, pick
 
 # How often `random` draws each finish, whether it is metallic, and the range of its roughness.
 FINISHES = {
@@ -38,8 +38,11 @@ def draw_material(item: Item, rng: Rng, meshes: MeshStore) -> job.Material:
     _, metallic, roughness = FINISHES[finish]
     if color == "file" and not len(meshes[item.mesh].colors):  # a distorted copy
         color = "random"
-    texture = None
-    if color == "random":
+    texture, marked = None, item.appearance.marked
+    if color == "random" and marked.support[1] and rng.random() < marked.draw(rng):
+        length = item.size_mm(meshes).max()
+        color, texture = "white", _texture(-1 - int(rng.integers(LIVERIES)), length * rng.uniform(1.2, 3), 1, rng)
+    elif color == "random":
         color = _random_metal(rng) if metallic else _random_paint(rng)
         if rng.random() < (0.3 if item.part else 0.45):
             length = item.size_mm(meshes).max()

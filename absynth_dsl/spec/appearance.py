@@ -66,6 +66,7 @@ class Appearance(Section):
     color: Annotated[Varying[Any], _COLOR, _colors("random", "file")] = option(
         "random", "A CSS colour, `[r, g, b]` from 0 to 1, `file` for the file's own colours, or `random`."
     )
+    marked: Share = added(0, "The share of `random` colours that have labels and patches of other colours.")
 
 
 class Background(Section):

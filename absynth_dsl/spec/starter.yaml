@@ -55,4 +55,8 @@ labels: {boxes: visible, min_visibility: 0.25}
 # cluster: {type: dinov2}
 
 export: [yolo, coco]
-train: {type: yolo, model: dinov2, minutes: 24}
+train:
+  type: yolo
+  model: dinov2
+  minutes: 25
+  pyramid: [0.5, 0.9, 1.5]   # for large, usual and small parts; without 1.5, prediction is three times as quick

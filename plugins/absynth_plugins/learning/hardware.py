@@ -21,6 +21,11 @@ def has_bfloat16(on: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
+def prefers_integers(on: torch.device) -> bool:
+    """For layers that do not learn."""
+    return on.type == "cpu" and torch.cpu._is_avx2_supported() and not has_bfloat16(on)
+
+
 def autocast(on: torch.device) -> torch.autocast:
     return torch.autocast(on.type, torch.bfloat16, enabled=has_bfloat16(on))
 

@@ -85,8 +85,9 @@ class Dinov2(Backboned):
     def forward(self, images: Tensor, features: Tensor) -> Any:
         if self.training:  # photographs will give features that are somewhat off those of renders
             spread = features[..., ::4, ::4].std((0, 2, 3), keepdim=True)
-            features = features + torch.randn_like(features[..., :1, :1]) * spread * self.SHIFT
-            features = functional.dropout2d(features, self.DROPOUT)
+            shift = torch.randn_like(features[..., :1, :1]) * spread * self.SHIFT
+            kept = functional.dropout(torch.ones_like(shift), self.DROPOUT)
+            features = torch.addcmul(shift * kept, features, kept)
         neck, head = self.model
         fine = neck["fine"](torch.cat([neck["tokens"](features), neck["detail"](normalised(images))], 1))
         return head([fine, neck["coarse"](fine)], images)

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from absynth_dsl.plugin import Training
 from absynth_plugins.learning import hardware
+from absynth_plugins.learning.integers import in_integers
 from absynth_plugins.learning.tensors import as_batch
 from absynth_plugins.yolo.crops import Crop, draw_crop
 
@@ -64,9 +65,10 @@ class Batches:
             yield self._batch([pool[slot].crop for slot in chosen], features)
 
     def _with_features(self, fresh: Iterator[Crop]) -> Iterator[_Pooled]:
+        network = in_integers(self._network) if hardware.prefers_integers(self._device) else self._network
         while crops := list(islice(fresh, 4 if self._device.type == "cpu" else 32)):
             with torch.no_grad(), hardware.autocast(self._device):
-                features = self._network.frozen(as_batch([crop.image for crop in crops], self._device))
+                features = network.frozen(as_batch([crop.image for crop in crops], self._device))
             yield from (
                 _Pooled(crop, own.half()) for crop, own in zip(crops, features.permute(0, 2, 3, 1), strict=True)
             )

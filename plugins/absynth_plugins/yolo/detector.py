@@ -1,6 +1,7 @@
 """A trained network, saved as safetensors beside a description of it, and run on images."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -33,6 +34,7 @@ class Settings:
     scales: Sequence[float]
     line_drawings: bool
     masks: bool = False
+    log_lengths: Sequence[Sequence[float]] = ()  # of each class's boxes in training: their mean and deviation
 
 
 @dataclass(frozen=True)
@@ -67,19 +69,27 @@ class YoloDetector:
         # Each box that is kept becomes the mean of those that it stands for.
         alike = (box_iou(boxes[kept], boxes) > OVERLAP) & (classes[kept][:, None] == classes)
         votes = (alike & (alike.long().cumsum(0) == 1)) * scores  # each votes once, or it would lift a duplicate too
-        merged = votes**2 @ boxes / (votes**2).sum(1, keepdim=True).clamp(min=1e-12)
+        look = torch.cat([torch.full_like(part[2], number) for number, part in enumerate(looks)])
+        trust = self._trust(boxes[kept], classes[kept])
+        shares = votes**2 * trust[:, look]
+        shares = shares / shares.sum(1, keepdim=True).clamp(min=1e-30)
+        merged = shares @ boxes
         # A true part is found at every scale at which it fits into a training crop, so its score is their mean.
-        look = torch.cat([torch.full_like(part[1], number) for number, part in enumerate(looks)])
         by_look = torch.stack([(votes * (look == number)).amax(1) for number in range(len(looks))], 1)
-        scales, lengths = torch.tensor(self.settings.scales), (merged[:, 2:] - merged[:, :2]).amax(1, keepdim=True)
-        fits = ((lengths * scales <= self.settings.crop) | (scales == min(self.settings.scales))).float()
+        scales = torch.tensor(self.settings.scales)
+        fits = trust * ((_lengths(merged) * scales <= self.settings.crop) | (scales == min(self.settings.scales)))
         found = merged, (by_look * fits).sum(1) / fits.sum(1), classes[kept]
         if not self.settings.masks:
             return found
         # A mask is linear in its coefficients, so the mean of many is that of their mean.
-        shares = votes**2 / (votes**2).sum(1, keepdim=True).clamp(min=1e-12)
         fields = [(shares[:, look == n] @ own[3]) @ own[4].flatten(1) for n, own in enumerate(looks)]
         return *found, torch.stack(fields).sum(0).reshape(-1, looks[0][4].shape[1], looks[0][4].shape[2])
+
+    def _trust(self, boxes: Tensor, classes: Tensor) -> Tensor:
+        """(boxes, scales): a network knows a part best at the length that it mostly had in training."""
+        mean, deviation = torch.tensor(self.settings.log_lengths or [[0, math.inf]] * self.settings.classes)[classes].T
+        seen = (_lengths(boxes) * torch.tensor(self.settings.scales)).clamp(min=1).log()
+        return (-0.5 * ((seen - mean[:, None]) / deviation[:, None]) ** 2).softmax(1) + 1e-6
 
     def _look(self, image: Tensor, scale: float) -> tuple[Tensor, ...]:
         """The best candidates at one scale, in the image's pixels; perhaps with their coefficients, and the prototypes
@@ -102,3 +112,7 @@ class YoloDetector:
         grid = (size / 2).ceil()
         prototypes = resampling.resize(outputs[1], grid * canvas / scaled, grid)[0].cpu()  # less the padding
         return boxes, scores, places % classes, rows[places // classes, 4 + classes :], prototypes
+
+
+def _lengths(boxes: Tensor) -> Tensor:
+    return (boxes[:, 2:] - boxes[:, :2]).amax(1, keepdim=True)

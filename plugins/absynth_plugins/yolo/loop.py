@@ -16,6 +16,7 @@ from absynth_plugins.learning import checkpoint, hardware
 from absynth_plugins.learning.optimizer import make_optimizers, set_rates, trapezoid
 from absynth_plugins.yolo import is_blank, library, networks
 from absynth_plugins.yolo.batches import Batch, Batches
+from absynth_plugins.yolo.crops import log_lengths
 from absynth_plugins.yolo.detector import Settings, YoloDetector
 
 if TYPE_CHECKING:
@@ -67,9 +68,9 @@ def train(options: "Yolo", training: Training) -> History:
                 checkpoint.save(path, learners, asdict(state))
 
     scales = [options.scale * factor for factor in options.pyramid or getattr(network, "pyramid", [1])]
-    settings = Settings(
-        architecture, len(training.classes), options.crop, scales, training.line_drawings, options.task == "segment"
-    )
+    classes, masks = len(training.classes), options.task == "segment"
+    lengths = log_lengths(training.examples, classes, options.crop, options.scale)
+    settings = Settings(architecture, classes, options.crop, scales, training.line_drawings, masks, lengths)
     YoloDetector(network, settings).save(training.folder)
     spans = np.array_split(np.arange(state.step), min(CURVE_POINTS, state.step))
     curves = {name: [float(np.take(values, span).mean()) for span in spans] for name, values in state.losses.items()}
