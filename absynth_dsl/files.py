@@ -68,7 +68,8 @@ def write(path: Path, content: bytes | str) -> None:
 
 def link(source: Path, path: Path) -> None:
     """Give `source` a second name, or copy it where the file system has no hard links."""
-    with suppress(OSError):  # the name is taken, or its folder is not there yet
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # a name that is free needs no scratch file
         return os.link(source, path)
     with replacing(path) as scratch:
         try:

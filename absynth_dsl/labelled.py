@@ -153,6 +153,8 @@ def _yolo(file: Path, split: str) -> Labelled:
         for picture in images.find_photos(listed):
             label = Path("/labels/".join(picture.absolute().as_posix().rsplit("/images/", 1))).with_suffix(".txt")
             rows = [line.split() for line in _lines(label)] if label.exists() else []
+            if any(float(value) > 2 for row in rows for value in row[1:5]):
+                raise AbsynthError(f"{label} is in pixels, but YOLO's labels are shares of the width and the height")
             truths = [_yolo_row(names[int(float(row[0]))], [*map(float, row[1:])]) for row in rows]
             photos.append(Photo(picture, tuple(truths), (1, 1)))
     return Labelled(tuple(photos), tuple(dict.fromkeys(name for _, name in sorted(names.items()))))

@@ -7,6 +7,7 @@ import absynth_dsl as absynth
 from absynth_dsl.compiler import compile_job
 from absynth_dsl.geometry import transforms
 from absynth_dsl.job import Job
+from absynth_dsl.textures import texture
 from stage import BIN_PICKING, iou, meshes, render_job, world_vertices
 
 
@@ -125,6 +126,16 @@ def test_weights_set_how_often_parts_are_drawn(project):
     objects = [{"file": "cube.stl", "unit": "mm", "weight": 3}, {"file": "rod.stl", "unit": "mm"}]
     job = project.job(objects=objects, layout={"type": "rest", "count": 400})
     assert sum(body.part == "cube" for body in job.bodies) == pytest.approx(300, abs=30)
+
+
+def test_a_marked_part_has_several_colours_unless_one_is_stated(project):
+    objects = [{"file": f"{part}.stl", "unit": "mm", "marked": 1, "count": 5} for part in ("cube", "rod")]
+    objects[1]["color"] = "red"
+    split = absynth.validate(project.scene(objects=objects, layout={"type": "rest"})).splits["train"]
+    bodies = compile_job("train", split, 0, meshes()).bodies
+    liveries = [texture(body.material.texture.image) for body in bodies if body.part == "cube"]
+    assert [picture.std((0, 1)).max() > 10 for picture in liveries] == [True] * 5
+    assert [body.material.texture for body in bodies if body.part == "rod"] == [None] * 5
 
 
 def test_resting_parts_are_stable_and_apart(project):

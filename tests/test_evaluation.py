@@ -114,6 +114,13 @@ def test_a_yolo_dataset_as_roboflow_writes_it(project):
     assert photo.truths == (Truth("007", (0.25, 0.5, 0.5, 0.5), segmentation=[[0.25, 0.5, 0.75, 0.5, 0.5, 1]]),)
 
 
+def test_yolo_labels_in_pixels_are_refused(project):
+    project.write(BLANK, "real/images/a.png")
+    project.write("0 20 15 10 8", "real/labels/a.txt")
+    with pytest.raises(absynth.AbsynthError, match=r"a\.txt is in pixels"):
+        read_labelled(project.write("val: images\nnames: [cube]", "real/data.yaml"), "visible")
+
+
 def test_bop_gives_either_kind_of_box_and_ignores_the_barely_visible(project):
     project.write(BLANK, "test/000002/rgb/000003.png")
     project.write(json.dumps({"3": [{"obj_id": 5}, {"obj_id": 6}]}), "test/000002/scene_gt.json")

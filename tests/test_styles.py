@@ -2,6 +2,7 @@ import os
 import pickle
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -25,6 +26,11 @@ RGB = images.resize(np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype
 @pytest.mark.parametrize("style", [Canny(), Sobel(), Geometric()], ids=lambda style: type(style).__name__)
 def test_our_styles_conform(style):
     check(style)
+
+
+@pytest.mark.parametrize("picture", [RGB, RGB[..., 0], RGB[3:50:2, ::-1], RGB[:1, :1]], ids=lambda p: str(p.shape))
+def test_canny_draws_what_opencv_s_does(picture):
+    assert (Canny(low=20, high=60, blur=0)(picture) == ~cv2.Canny(picture, 20, 60)).all()
 
 
 def test_sobel_draws_a_slope_as_dark_as_it_is_steep():

@@ -58,5 +58,5 @@ export: [yolo, coco]
 train:
   type: yolo
   model: dinov2
-  minutes: 25
+  minutes: 24
   pyramid: [0.5, 0.9, 1.5]   # for large, usual and small parts; without 1.5, prediction is three times as quick

@@ -13,9 +13,11 @@ class Canny(Style):
     def __call__(self, rgb: Image) -> Lines:
         import cv2
 
+        from absynth_dsl.images import as_rgb
         from absynth_plugins.canny.gradient import strongest
 
         if self.blur:
             side = 2 * round(1.5 * self.blur) + 1
             rgb = cv2.GaussianBlur(rgb, (side, side), self.blur)
-        return ~cv2.Canny(*strongest(cv2.copyMakeBorder(rgb, 1, 1, 1, 1, cv2.BORDER_REPLICATE)), self.low, self.high)
+        bordered = cv2.copyMakeBorder(as_rgb(rgb), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+        return ~cv2.Canny(*strongest(bordered), self.low, self.high)
