@@ -1,5 +1,6 @@
 """Training crops. They are never mirrored, which would turn a left-handed part into its twin."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,9 +30,9 @@ def padding(line_drawing: bool) -> int:
 def log_lengths(examples: Sequence[Example], classes: int, side: int, scale: float) -> list[list[float]]:
     """For each class, the mean and the deviation of the logarithm of its boxes' longer side in the crops."""
     boxes, owners = (np.concatenate([getattr(own, name) for own in examples]) for name in ("boxes", "classes"))
-    logs = np.log(((boxes[:, 2:] - boxes[:, :2]).max(1) * scale).clip(1, side), dtype=float)
+    logs = np.log(((boxes[:, 2:] - boxes[:, :2]).max(1) * scale).clip(1, side))
     by_class = (logs[owners == place] if place in owners else logs for place in range(classes))
-    return [[own.mean(), np.sqrt(own.var() + np.log(JITTER) ** 2 / 3)] for own in by_class]
+    return [[float(own.mean()), math.sqrt(own.var() + math.log(JITTER) ** 2 / 3)] for own in by_class]
 
 
 def draw_crop(example: Example, side: int, scale: float, line_drawing: bool, rng: Rng) -> Crop:
