@@ -22,6 +22,7 @@ LEAST_SCORE = 0.005
 CANDIDATES = 1000  # at each scale
 MOST_DETECTIONS, MOST_MASKS = 300, 100
 OVERLAP = 0.6  # boxes of one class with a greater IoU are one object
+USUAL = 1.5  # deviations of length, within which all scales count alike; trusting one alone adds false detections
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,11 @@ class YoloDetector:
         return *found, torch.stack(fields).sum(0).reshape(-1, looks[0][4].shape[1], looks[0][4].shape[2])
 
     def _trust(self, boxes: Tensor, classes: Tensor) -> Tensor:
-        """(boxes, scales): a network knows a part best at the length that it mostly had in training."""
+        """(boxes, scales): a network knows a part best at the lengths that it had in training."""
         mean, deviation = torch.tensor(self.settings.log_lengths or [[0, math.inf]] * self.settings.classes)[classes].T
         seen = (_lengths(boxes) * torch.tensor(self.settings.scales)).clamp(min=1).log()
-        return (-0.5 * ((seen - mean[:, None]) / deviation[:, None]) ** 2).softmax(1) + 1e-6
+        strangeness = ((seen - mean[:, None]) / deviation[:, None]).abs().clamp(min=USUAL)
+        return (-0.5 * strangeness**2).softmax(1) + 1e-6
 
     def _look(self, image: Tensor, scale: float) -> tuple[Tensor, ...]:
         """The best candidates at one scale, in the image's pixels; perhaps with their coefficients, and the prototypes
