@@ -2,7 +2,7 @@
 extends: lmo.yaml
 objects:
   - {file: ../data/lmo/models/*.ply, unit: mm}
-layout: {count: {uniform: [10, 20]}, density: {uniform: [0.2, 0.6]}}
+layout: {type: rest, count: {uniform: [10, 20]}, density: {uniform: [0.2, 0.6]}}
 distractors: {count: {uniform: [4, 14]}}
 splits:
   train: {scenes: 600, views: 2}
