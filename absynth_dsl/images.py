@@ -14,6 +14,7 @@ from absynth_dsl.arrays import Array, Image
 from absynth_dsl.errors import AbsynthError
 
 PHOTO_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+HALF_UP = 0.501  # rounds a tie one way, whatever the last bits of a float
 
 
 def encode(pixels: Array, suffix: str = ".png", quality: int = 90) -> bytes:

@@ -9,6 +9,7 @@ import torch
 
 import absynth_dsl as absynth
 from absynth_dsl import images
+from absynth_dsl.model.model import _resized
 from absynth_dsl.plugin import StyleStack
 from absynth_plugins.geometric import Geometric
 from absynth_plugins.sobel import Sobel
@@ -32,6 +33,12 @@ def assert_same_detections(run, file, photos):
 def photos_of_many_sizes(run):
     photo = next(run.dataset.views("val")).frame().rgb
     return [photo, images.resize(photo, 700, 525), np.ascontiguousarray(photo[:, 30:90])]
+
+
+def test_a_small_photograph_is_enlarged_to_the_same_levels_in_the_graph():
+    photo = np.random.default_rng(0).integers(256, size=(96, 60, 3), dtype=np.uint8)
+    theirs = export._Styled(128, [])(torch.from_numpy(photo))[0][0].permute(1, 2, 0) * 255
+    assert (theirs.round().numpy() == _resized(photo, 128)).all()
 
 
 def test_onnxruntime_finds_what_predict_finds(trained, tmp_path):

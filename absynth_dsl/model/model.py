@@ -41,7 +41,7 @@ class Model:
         """The detections, best first. Without `min_score`: those of the default score, or a classifier's best guess."""
         if min_score is None:
             return self(rgb, 0)[:1] if self.card.task == "classify" else self(rgb, MIN_SCORE)
-        resized = images.resize_long_side(images.as_rgb(rgb), self.card.long_side_px)
+        resized = _resized(images.as_rgb(rgb), self.card.long_side_px)
         found = self._detector(self._style(resized))
         size, resized_size = np.tile(rgb.shape[1::-1], 2), np.tile(resized.shape[1::-1], 2)
         boxes = (np.reshape(found.boxes, (-1, 4)) * size / resized_size).clip(0, size)
@@ -58,6 +58,13 @@ class Model:
             if found.scores[place] >= min_score and box[2:].min() > 0
         ]
         return sorted(detections, key=lambda detection: -detection.score)
+
+
+def _resized(rgb: Image, long_side_px: int) -> Image:
+    """As an ONNX export does it. OpenCV enlarges bytes in fixed point, which is often a level off."""
+    if max(rgb.shape[:2]) >= long_side_px:
+        return images.resize_long_side(rgb, long_side_px)
+    return (images.resize_long_side(rgb.astype(np.float32), long_side_px) + images.HALF_UP).astype(np.uint8)
 
 
 def _mask(field: Array, box: Array, height: int, width: int) -> masks.Rle:

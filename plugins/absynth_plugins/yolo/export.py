@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from absynth_dsl.images import HALF_UP
 from absynth_plugins.yolo import resampling
 from absynth_plugins.yolo.classify import classifier
 from absynth_plugins.yolo.detector import YoloDetector
@@ -25,7 +26,7 @@ class _Styled(nn.Module):
         image = photo.permute(2, 0, 1)[None].float()
         size = resampling.size_of(image)
         resized = (size * self.long_side_px / size.max()).round().clamp(min=1)
-        image = resampling.resize(image, resized, resized).round() / 255
+        image = (resampling.resize(image, resized, resized) + HALF_UP).floor() / 255
         if drawings := [(style(image) * 255).round() / 255 for style in self.styles]:
             darkest = torch.minimum(drawings[0], drawings[-1])
             image = torch.cat([*drawings, darkest, darkest][:3], 1)
