@@ -85,10 +85,11 @@ def prepare(spec: Spec, name: str, root: Path) -> Tasks:
     return (SplitTasks if name in spec.splits else ImportTasks).prepare(spec, name, root)
 
 
-def _shared(spec: Spec, name: str, root: Path, seed: int, wanted: set[Pass], fast: bool = False) -> dict[str, Any]:
-    styling = Styling.of(spec, name)
-    read = styling.passes - set(PIXEL_PASSES if fast else ())
-    passes = tuple(name for name in get_args(Pass) if name in {"rgb", "instance", *wanted, *read})
+def _shared(spec: Spec, name: str, root: Path, seed: int, wanted: set[Pass]) -> dict[str, Any]:
+    styling, split = Styling.of(spec, name), spec.splits.get(name)
+    found_again = PIXEL_PASSES if split and split.render.engine == "fast" else ()  # by `frame_with`
+    stored = {"rgb", "instance", *wanted, *styling.passes.difference(found_again)}
+    passes = tuple(name for name in get_args(Pass) if name in stored)
     shared = {"name": name, "seed": seed, "styling": styling, "root": root.absolute(), "passes": passes}
     return shared | {"keep_drawings": spec.scene.train is not None}
 
@@ -107,11 +108,7 @@ class SplitTasks(Tasks):
         photos = images.find_photos([split.background.images]) if split.background.images else []
         exported = (name for export in spec.scene.export for name in PASSES_READ.get(export, ()))
         wanted = {*split.render.passes, *exported} - {"semantic"}
-        tasks = cls(
-            **_shared(spec, name, root, split.seed, wanted, split.render.engine == "fast"),
-            split=split,
-            photos=tuple(photos),
-        )
+        tasks = cls(**_shared(spec, name, root, split.seed, wanted), split=split, photos=tuple(photos))
         for model in (model for source in split.sources() for model in source.models):
             if files.size(path := tasks.meshes.path(model.mesh_name)) != files.size(model.mesh_path):
                 files.link(model.mesh_path, path)

@@ -59,4 +59,4 @@ train:
   type: yolo
   model: dinov2
   minutes: 24
-  pyramid: [0.5, 0.9, 1.5]   # for large, usual and small parts; without 1.5, prediction is three times as quick
+  pyramid: [0.5, 0.9, 1.5]   # for large, usual and small parts; 1.5 is most of prediction's work

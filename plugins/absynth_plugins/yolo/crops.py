@@ -29,7 +29,8 @@ def padding(line_drawing: bool) -> int:
 
 def log_lengths(examples: Sequence[Example], classes: int, side: int, scale: float) -> list[list[float]]:
     """For each class, the mean and the deviation of the logarithm of its boxes' longer side in the crops."""
-    boxes, owners = (np.concatenate([getattr(own, name) for own in examples]) for name in ("boxes", "classes"))
+    boxes = np.concatenate([example.boxes for example in examples])
+    owners = np.concatenate([example.classes for example in examples])
     logs = np.log(((boxes[:, 2:] - boxes[:, :2]).max(1) * scale).clip(1, side))
     by_class = (logs[owners == place] if place in owners else logs for place in range(classes))
     return [[float(own.mean()), math.sqrt(own.var() + math.log(JITTER) ** 2 / 3)] for own in by_class]
