@@ -64,6 +64,19 @@ def test_more_scenes_extend_a_dataset_and_fewer_leave_nothing_stale(project):
     assert contents(project.out, *EXPORTS) == exports
 
 
+def test_exports_that_are_written_side_by_side_are_the_same_and_spare_other_files(project, monkeypatch):
+    project.run()
+    monkeypatch.setattr("absynth_dsl.pipeline.exporting.LARGE", 0)
+    (mine := project.folder / "other/coco/val.json").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    with pytest.raises(absynth.AbsynthError, match=r"the export coco: .*val\.json was not written by AbSynth"):
+        absynth.run(project.scene(), out=project.folder / "other", workers=2)
+    assert mine.read_text() == "mine"
+    mine.unlink()
+    assert "coco" in absynth.run(project.scene(), out=project.folder / "other", workers=2).redone
+    assert contents(project.folder / "other", *EXPORTS) == contents(project.out, *EXPORTS)
+
+
 def test_a_changed_cad_file_or_a_truncated_frame_is_rendered_again(project):
     project.run()
     whole, others = contents(project.out, *EXPORTS), times(project.out, "frames/val/**/*")

@@ -10,9 +10,10 @@ from absynth_dsl.arrays import Array
 from absynth_dsl.compiler.collision import Solid, Vessel
 
 STEP_SECONDS = 1 / 60
-STEPS_BETWEEN_CHECKS = 12
-MAX_CHECKS = 80
-STILL = 0.006  # the most that a body at rest moves between checks, in units
+STEPS_BETWEEN_CHECKS = 6
+MAX_CHECKS = 160
+STILL = 0.006  # the most that a body at rest moves over two checks, in units
+GROWTH = 1.3  # a smaller movement that grows by more is the start of a fall
 
 
 @dataclass(frozen=True)
@@ -50,20 +51,21 @@ def settle(bodies: list[Falling], vessel: Vessel | None) -> tuple[Array, Array]:
         concave = {"meshScale": [1 / unit_mm] * 3, "flags": pybullet.GEOM_FORCE_CONCAVE_TRIMESH}
         _static(pybullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(surface), **concave), np.zeros(3))
     handles = [_dynamic(body, unit_mm) for body in bodies]
+    lengths = np.array([body.size_mm.max() for body in bodies]) / unit_mm
     if vessel is None:
-        state = _run(handles)
+        state = _run(handles, lengths)
     else:
         # Thick, tall walls guide the fall: nothing tunnels through them or bounces out.
         size = vessel.size_mm / unit_mm
         top = max(body.centre_mm[2] + body.size_mm.max() for body in bodies) / unit_mm
         guides = _walls(size, max(top, size[2]), thickness=10)
-        state = _run(handles)
+        state = _run(handles, lengths)
         if _lean_on(guides, above=0 if surface else size[2]):
             for guide in guides:
                 pybullet.removeBody(guide)
             if not surface:
                 _walls(size, size[2], vessel.wall_mm / unit_mm)
-            state = _run(handles)
+            state = _run(handles, lengths)
     return state[:, :3] * unit_mm, state[:, 3:]
 
 
@@ -84,6 +86,7 @@ def _walls(size: Array, height: float, thickness: float) -> list[int]:
 
 
 def _lean_on(walls: list[int], above: float) -> bool:
+    pybullet.performCollisionDetection()  # of the bodies that were fixed, too
     return any(point[5][2] > above for wall in walls for point in pybullet.getContactPoints(wall))
 
 
@@ -102,18 +105,39 @@ def _dynamic(body: Falling, unit_mm: float) -> int:
     return handle
 
 
-def _run(handles: list[int]) -> Array:
-    """Until all is still twice in a row: once may be a body on the point of toppling."""
-    before, still = _state(handles), 0
-    for _ in range(MAX_CHECKS):
+def _run(handles: list[int], lengths: Array) -> Array:
+    """Until all has been still for four checks.
+
+    Most steps wait for the last few bodies. Those that are still and out of their reach are fixed meanwhile, which
+    spares their contacts. Bullet itself lets only a whole pile sleep.
+    """
+    states, fixed = [_state(handles)], np.zeros(len(handles), bool)
+    reach = (lengths[:, None] + lengths) / 2
+    for check in range(MAX_CHECKS):
         for _ in range(STEPS_BETWEEN_CHECKS):
             pybullet.stepSimulation()
-        state = _state(handles)
-        still = still + 1 if np.abs(state - before).max() < STILL else 0
-        if still == 2:
+        states.append(state := _state(handles))
+        if check < 3:
+            continue
+        earlier, lately = np.abs(np.diff(states[-5::2], axis=0)).max(2)
+        moving = lately > np.clip(GROWTH * earlier, STILL / 6, STILL)
+        if not moving.any() and earlier.max() < STILL:
             break
-        before = state
-    return state
+        near = np.linalg.norm(state[:, None, :3] - state[:, :3], axis=2) < reach
+        calm = ~near[moving].any(0) if moving.any() else fixed
+        for place in np.flatnonzero(calm != fixed):
+            _set_mass(handles[place], 0 if calm[place] else lengths[place])
+        fixed = calm
+    for place in np.flatnonzero(fixed):
+        _set_mass(handles[place], lengths[place])
+    return states[-1]
+
+
+def _set_mass(handle: int, mass: float) -> None:
+    """With none, a body is fixed."""
+    pybullet.resetBaseVelocity(handle, (0, 0, 0), (0, 0, 0))
+    activation = pybullet.ACTIVATION_STATE_WAKE_UP if mass else pybullet.ACTIVATION_STATE_SLEEP
+    pybullet.changeDynamics(handle, -1, mass=mass, activationState=activation)
 
 
 def _state(handles: list[int]) -> Array:

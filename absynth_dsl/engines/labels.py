@@ -5,6 +5,7 @@ import numpy as np
 
 from absynth_dsl import masks
 from absynth_dsl.arrays import Array, kernel
+from absynth_dsl.engines.stretches import stretches
 from absynth_dsl.engines.surfaces import Silhouette
 from absynth_dsl.frame import Label
 from absynth_dsl.geometry import transforms
@@ -14,7 +15,10 @@ from absynth_dsl.job import Camera, Job, Pose
 def label(job: Job, camera: Camera, instance: Array, silhouettes: list[Silhouette], amodal: bool) -> tuple[Label, ...]:
     """One sweep down the columns gives every instance's runs, however many instances there are."""
     height, width = instance.shape
-    text, facts = _run_lengths(cv2.transpose(instance).ravel(), height, job.labelled)
+    runs = stretches(cv2.transpose(instance).reshape(1, -1))
+    text, facts = _run_lengths(
+        runs.take(runs[:, 0].astype(np.uint16).argsort(kind="stable"), 0), height, width, job.labelled
+    )
     poses = transforms.matrix(camera.camera_from_world) @ transforms.matrices(job.bodies[: job.labelled])
     rotations, translations = poses[:, :3, :3].round(8).tolist(), poses[:, :3, 3].round(5).tolist()
     labels, counts = [], text.tobytes().decode()
@@ -44,19 +48,15 @@ def label(job: Job, camera: Camera, instance: Array, silhouettes: list[Silhouett
 
 
 @kernel
-def _run_lengths(columns: Array, height: int, instances: int) -> tuple[Array, Array]:
+def _run_lengths(runs: Array, height: int, width: int, instances: int) -> tuple[Array, Array]:
     """COCO's compressed counts of all instances in one text; and for each its span there, its pixels, and its edges."""
-    edges = np.append(np.flatnonzero(columns[1:] != columns[:-1]) + 1, columns.size)
-    starts = np.append(0, edges[:-1])
-    runs = np.flatnonzero(columns[starts])
-    runs = runs[np.argsort(columns[starts[runs]], kind="mergesort")]
-    text, length, at = np.empty(14 * len(runs) + 7 * instances, np.uint8), 0, 0
+    text, length, at = np.empty(14 * len(runs) + 7 * instances, np.uint8), 0, np.count_nonzero(runs[:, 0] == 0)
     facts, counts = np.zeros((instances, 7), np.int64), np.empty(2 * len(runs) + 1, np.int64)
     for place in range(instances):
         end = size = pixels = right = bottom = 0
-        left, top, first = columns.size, height, length
-        while at < len(runs) and columns[starts[runs[at]]] == place + 1:
-            start, stop = starts[runs[at]], edges[runs[at]]
+        left, top, first = width, height, length
+        while at < len(runs) and runs[at, 0] == place + 1:
+            start, stop = runs[at, 2], runs[at, 3]
             counts[size], counts[size + 1] = start - end, stop - start
             end, size, pixels, at = stop, size + 2, pixels + stop - start, at + 1
             left, right = min(left, start // height), (stop - 1) // height + 1
@@ -65,8 +65,8 @@ def _run_lengths(columns: Array, height: int, instances: int) -> tuple[Array, Ar
                 min(top, 0 if wraps else start % height),
                 max(bottom, height if wraps else (stop - 1) % height + 1),
             )
-        counts[size] = columns.size - end
-        for i in range(size + (end < columns.size)):
+        counts[size] = height * width - end
+        for i in range(size + (end < height * width)):
             value, more = counts[i] - (counts[i - 2] if i > 2 else 0), True
             while more:  # five bits to a character, as in pycocotools' `rleToString`
                 bits, value = value & 31, value >> 5

@@ -5,12 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from absynth_dsl.arrays import Array, Image, kernel
+from absynth_dsl.arrays import Array, Image, inline, kernel
 from absynth_dsl.engines.surfaces import Surfaces
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Camera, Job, Pass
 
+Floats = tuple[np.float32, ...]
 STICKY = np.float32(1.01)  # a chamfer at 45 degrees must not flicker between two axes
 
 
@@ -34,34 +35,38 @@ def false_color(surfaces: Surfaces, job: Job, camera: Camera) -> Image:
     """The normal as a colour, its hue turned for each body, times the cosine between normal and line of sight."""
     hues = _hue_turns(tuple(body.material.hue_shift for body in job.bodies))
     ray_x, ray_y = (slopes * np.float32(not camera.orthographic) for slopes in transforms.rays(camera))
-    return _false_color(surfaces.body, surfaces.normal, hues, ray_x, ray_y)
+    return _false_color(surfaces.stretches, surfaces.normal, hues, ray_x, ray_y)
 
 
 @lru_cache(maxsize=1)
 def _hue_turns(shifts: tuple[float, ...]) -> Array:
-    return np.array([np.zeros((3, 3)), *(transforms.about((1, 1, 1), 360 * shift) for shift in shifts)], np.float32)
+    """The first row of each body's turn about grey. Its other rows are the same, rotated."""
+    return np.array([np.zeros(3), *(transforms.about((1, 1, 1), 360 * shift)[0] for shift in shifts)], np.float32)
 
 
 @kernel
-def _false_color(body: Array, normal: Array, hues: Array, ray_x: Array, ray_y: Array) -> Image:
-    height, width = body.shape
-    rgb = np.empty((height, width, 3), np.uint8)
-    shades = np.empty((3, width), np.uint8)
-    one, half = np.float32(1), np.float32(127.5)
-    for y in range(height):
-        nx, ny, nz, dy, x = normal[0, y], normal[1, y], normal[2, y], ray_y[y], 0
-        brightness = np.abs(nx * ray_x + ny * dy + nz) / np.sqrt(ray_x * ray_x + (dy * dy + one)) * half
-        while x < width:  # along each body's span, the loop is one that the processor can take eight pixels at a time
-            b, start = body[y, x], x
-            while x < width and body[y, x] == b:
-                x += 1
-            for c in range(3):
-                (p, q, r), shade = hues[b, c], shades[c]
-                for i in range(np.uint64(start), np.uint64(x)):
-                    shade[i] = np.int32(min(one + p * nx[i] + q * ny[i] + r * nz[i], one + one) * brightness[i])
-        for x in range(width):
-            rgb[y, x, 0], rgb[y, x, 1], rgb[y, x, 2] = shades[0, x], shades[1, x], shades[2, x]
+def _false_color(stretches: Array, normal: Array, hues: Array, ray_x: Array, ray_y: Array) -> Image:
+    height, width = normal.shape[1:]
+    rgb, one, half = np.empty((height, width, 3), np.uint8), np.float32(1), np.float32(127.5)
+    red, green, blue = np.empty(width, np.uint8), np.empty(width, np.uint8), np.empty(width, np.uint8)
+    for at in range(len(stretches)):
+        b, y, start, stop = stretches[at, 0], np.uint64(stretches[at, 1]), stretches[at, 2], stretches[at, 3]
+        (p, q, r), dy = (hues[b, 0], hues[b, 1], hues[b, 2]), ray_y[y]
+        for i in range(np.uint64(start), np.uint64(stop)):
+            u, v, w, dx = normal[0, y, i], normal[1, y, i], normal[2, y, i], ray_x[i]
+            brightness = abs(u * dx + v * dy + w) / np.sqrt(dx * dx + (dy * dy + one)) * half
+            red[i] = np.int32(min(one + p * u + q * v + r * w, one + one) * brightness)
+            green[i] = np.int32(min(one + r * u + p * v + q * w, one + one) * brightness)
+            blue[i] = np.int32(min(one + q * u + r * v + p * w, one + one) * brightness)
+        if stop == width:
+            _interleave(red, green, blue, rgb[y].reshape(-1))
     return rgb
+
+
+@inline
+def _interleave(first: Array, second: Array, third: Array, row: Array) -> None:
+    for x in range(len(first)):
+        row[3 * x], row[3 * x + 1], row[3 * x + 2] = first[x], second[x], third[x]
 
 
 def _in_part(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore, *, project: bool) -> Array:
@@ -72,45 +77,45 @@ def _in_part(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore, *,
     part_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world) @ transforms.matrices(parts))
     unit_from_camera = (part_from_camera[:, :3] / lengths[:, None, None]).astype(np.float32)
     rays = *transforms.rays(camera), camera.orthographic
-    return _coordinates(surfaces.body, surfaces.depth, surfaces.normal, unit_from_camera, rays, project)
+    return _coordinates(surfaces.stretches, surfaces.depth, surfaces.normal, unit_from_camera, rays, project)
 
 
 @kernel
 def _coordinates(
-    body: Array, depth: Array, normal: Array, m: Array, rays: tuple[Array, Array, bool], project: bool
+    stretches: Array, depth: Array, normal: Array, m: Array, rays: tuple[Array, Array, bool], project: bool
 ) -> Array:
-    ray_x, ray_y, orthographic = rays
-    height, width = body.shape
-    result, zero, one = np.zeros((height, width, 3), np.uint16), np.float32(0), np.float32(1)
-    levels = np.empty((3, width), np.uint16)
-    for y in range(height):
-        nx, ny, nz, z, x = normal[0, y], normal[1, y], normal[2, y], depth[y], 0
-        while x < width:
-            b, start = np.int64(body[y, x]) - 1, x
-            while x < width and body[y, x] == b + 1:
-                x += 1
-            if not 0 <= b < len(m):
-                continue
-            first, last = np.uint64(start), np.uint64(x)
-            for axis in range(3):
-                p, q, r, offset = (
-                    m[b, axis, 0],
-                    m[b, axis, 1] * ray_y[y],
-                    m[b, axis, 2],
-                    m[b, axis, 3] + np.float32(0.5),
-                )
-                for i in range(first, last):
-                    value = (p * ray_x[i] + q) * (one if orthographic else z[i]) + r * z[i] + offset
-                    levels[axis, i] = np.int32(min(max(value, zero), one) * np.float32(65535))
-            if not project:
-                for i in range(first, last):
-                    result[y, i, 0], result[y, i, 1], result[y, i, 2] = levels[0, i], levels[1, i], levels[2, i]
-                continue
-            for i in range(first, last):
-                along_x = abs(m[b, 0, 0] * nx[i] + m[b, 0, 1] * ny[i] + m[b, 0, 2] * nz[i])
-                along_y = abs(m[b, 1, 0] * nx[i] + m[b, 1, 1] * ny[i] + m[b, 1, 2] * nz[i])
-                along_z = abs(m[b, 2, 0] * nx[i] + m[b, 2, 1] * ny[i] + m[b, 2, 2] * nz[i])
+    (ray_x, ray_y, orthographic), (height, width) = rays, depth.shape
+    result = np.empty((height, width, 3), np.uint16)
+    first, second, third = np.zeros(width, np.uint16), np.zeros(width, np.uint16), np.zeros(width, np.uint16)
+    for at in range(len(stretches)):
+        b, y, start, stop = stretches[at, 0] - 1, np.uint64(stretches[at, 1]), stretches[at, 2], stretches[at, 3]
+        if 0 <= b < len(m):
+            mx, my, mz, dy = _row(m, b, 0), _row(m, b, 1), _row(m, b, 2), ray_y[y]
+            for i in range(np.uint64(start), np.uint64(stop)):
+                z, n = depth[y, i], (normal[0, y, i], normal[1, y, i], normal[2, y, i])
+                point = (ray_x[i], dy, z) if orthographic else (ray_x[i] * z, dy * z, z)
+                u, v, w = _level(mx, point), _level(my, point), _level(mz, point)
+                along_x, along_y, along_z = abs(_dot(mx, n)), abs(_dot(my, n)), abs(_dot(mz, n))
                 is_y = along_y > along_x * STICKY
-                axis = 2 if along_z > (along_y if is_y else along_x) * STICKY else int(is_y)
-                result[y, i, 0], result[y, i, 1] = levels[(axis + 1) % 3, i], levels[(axis + 2) % 3, i]
+                in_order = (along_z > (along_y if is_y else along_x) * STICKY) | (not project)
+                first[i], second[i] = u if in_order else w if is_y else v, v if in_order else u if is_y else w
+                third[i] = w * np.int32(not project)
+        if stop == width:
+            _interleave(first, second, third, result[y].reshape(-1))
+            first[:] = second[:] = third[:] = 0
     return result
+
+
+@inline
+def _row(m: Array, b: int, axis: int) -> Floats:
+    return m[b, axis, 0], m[b, axis, 1], m[b, axis, 2], m[b, axis, 3] + np.float32(0.5)
+
+
+@inline
+def _dot(a: Floats, b: Floats) -> np.float32:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def _level(row: Floats, point: Floats) -> np.int32:
+    return np.int32(min(max(_dot(row, point) + row[3], np.float32(0)), np.float32(1)) * np.float32(65535))

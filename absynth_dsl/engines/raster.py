@@ -19,8 +19,8 @@ class Canvas:
     def __init__(self, camera: Camera) -> None:
         self.camera = camera
         self.inverse_depth = np.zeros((camera.height, camera.width), np.float32)
-        self._face = np.full((camera.height, camera.width), -1, np.int32)  # counted through all the meshes
-        self._faces = 0
+        self._face = np.zeros((camera.height, camera.width), np.int32)  # counted through all the meshes, from 1
+        self._faces = 1
         self.silhouettes: list[Silhouette] = []
         # An orthographic camera has `far - z` where a perspective one has 1/z: both are linear across the image.
         self._far_mm = 1000 * camera.near_mm if camera.orthographic else 0.0
@@ -40,20 +40,23 @@ class Canvas:
 
     def surfaces(self, colors: Array | None = None) -> Surfaces:
         """`colors`, (3, H, W) float32, is filled with the linear colours of the meshes that have their own."""
-        spans, firsts = _spans(self._face, self._faces), [first for _, _, first in self._drawn]
-        bounds = spans[:, 0].searchsorted([*firsts, self._faces]).tolist()
-        body, normal = np.zeros(self._face.shape, np.uint16), np.zeros((3, *self._face.shape), np.float32)
-        rays, planes = (
-            (*transforms.rays(self.camera), self.camera.orthographic),
-            (body, normal, normal if colors is None else colors),
-        )
-        for place, (mesh, motion, first) in enumerate(self._drawn):
+        rows, shown = _shown(self._face, self._faces)
+        bounds = shown.searchsorted([*(first for _, _, first in self._drawn), self._faces]).tolist()
+        # A row for each face that is shown, after one for the sky.
+        normals, tints = np.zeros((1 + len(shown), 3, 3), np.float32), np.ones((1 + len(shown), 4, 3), np.float32)
+        for (mesh, motion, first), start, stop in zip(self._drawn, bounds, bounds[1:], strict=False):
             arrays = mesh.vertices, mesh.faces, mesh.normals, mesh.colors[: 0 if colors is None else None]
-            _interpolate(arrays, motion, spans[bounds[place] : bounds[place + 1]], first, place + 1, rays, planes)
-        _normalise(normal.reshape(3, -1))
+            tables = normals[1 + start :], tints[1 + start :]
+            _linear_forms(arrays, motion, shown[start:stop], first, self.camera.orthographic, tables)
+        bodies = np.arange(len(bounds), dtype=np.uint16).repeat(np.diff([-1, *bounds]))
+        rays = transforms.rays(self.camera)
+        if colors is not None:
+            _fill_colors(self._face, rows, tints, rays, colors)
+        body, normal = _fill(self._face, rows, bodies, normals, rays)
         return Surfaces(body, _depth(self.inverse_depth, np.float32(self._far_mm)), normal, self.silhouettes)
 
 
+SHORT = 12  # pixels, under which a vector loop takes longer to set up than to run
 Triple = tuple[float, float, float]
 Lens = tuple[float, float, float, float, float]  # fx, fy, cx, cy, and the far plane if orthographic
 
@@ -80,6 +83,15 @@ def _projected(point: Triple, lens: Lens) -> Triple:
 @inline
 def _cross(a: Triple, b: Triple) -> Triple:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inline
+def _plot(inverse_depth: Array, face_ids: Array, row: np.uint64, x: int, inverse: float, face: int) -> None:
+    """Stores that are always made are quicker than the masked ones that a branch would become."""
+    column, nearness = np.uint64(x), np.float32(inverse)
+    before, shown = inverse_depth[row, column], face_ids[row, column]
+    face_ids[row, column] = shown + np.int32(face - shown) * np.int32(nearness > before)
+    inverse_depth[row, column] = max(nearness, before)
 
 
 @kernel
@@ -117,6 +129,7 @@ def _draw(
     x0, x1 = max(math.ceil(left), -margin_x), min(math.ceil(right), width + margin_x)
     y0, y1 = max(math.ceil(top), -margin_y), min(math.ceil(bottom), height + margin_y)
     cover = np.zeros((max(1, y1 - y0), max(1, x1 - x0)) if silhouette else (1, 1), np.uint8)
+    steps = np.zeros((len(cover), cover.shape[1] + 1), np.int16)  # in how many faces cover a pixel, along each row
     cull = closed and behind == 0  # a mesh that the near plane cuts shows its inside
 
     polygon = np.empty((4, 3))
@@ -162,101 +175,108 @@ def _draw(
                 one = a[0] + (y - a[1]) * long
                 other = a[0] + (y - a[1]) * upper if y < b[1] else b[0] + (y - b[1]) * lower
                 start, stop = max(math.ceil(min(one, other) - 1e-7), x0), min(math.ceil(max(one, other) - 1e-7), x1)
+                if start >= stop:
+                    continue
                 if silhouette:
-                    for x in range(start - x0, stop - x0):
-                        cover[np.uint64(y - y0), np.uint64(x)] = 1
+                    steps[np.uint64(y - y0), np.uint64(start - x0)] += 1
+                    steps[np.uint64(y - y0), np.uint64(stop - x0)] -= 1
                 if not 0 <= y < height:
                     continue
                 row, base = np.uint64(y), a[2] + (y - a[1]) * per_y - a[0] * per_x
-                for x in range(max(start, 0), min(stop, width)):
-                    column, nearness = np.uint64(x), np.float32(base + np.int32(x) * per_x)
-                    # Stores that are always made are quicker than the masked ones that a branch would become.
-                    before, shown = inverse_depth[row, column], face_ids[row, column]
-                    face_ids[row, column] = shown + np.int32(first_face + face - shown) * np.int32(nearness > before)
-                    inverse_depth[row, column] = max(nearness, before)
+                start, stop = max(start, 0), min(stop, width)
+                if stop - start >= SHORT:
+                    for x in range(start, stop):
+                        _plot(inverse_depth, face_ids, row, x, base + np.int32(x) * per_x, first_face + face)
+                else:
+                    while start < stop:  # which the compiler leaves scalar
+                        _plot(inverse_depth, face_ids, row, start, base + start * per_x, first_face + face)
+                        start += 1
+    for y in range(len(cover)):
+        layers = 0
+        for x in range(cover.shape[1]):
+            layers += steps[y, x]
+            cover[y, x] = layers != 0
     return cover, (x0, y0, x1, y1)
 
 
 @kernel
-def _spans(face_ids: Array, faces: int) -> Array:
-    """(N, 4): the face, the row, and the start and the stop of each stretch that shows one face; by face."""
-    height, width = face_ids.shape
-    spans, count = np.empty((height * width, 4), np.int32), 0
-    edges = np.zeros(width + 1, np.uint32)
-    for y in range(height):
-        row, found = face_ids[y], np.uint64(1)
-        for x in range(1, width):  # with no branch, which would be mispredicted at every edge
-            edges[found] = x
-            found += np.uint64(row[np.uint64(x)] != row[np.uint64(x - 1)])
-        edges[found] = width
-        for edge in range(np.int64(found)):
-            start, stop = edges[edge], edges[edge + 1]
-            spans[count, 0], spans[count, 1], spans[count, 2], spans[count, 3] = row[start], y, start, stop
-            count += row[start] >= 0
-    places, by_face = np.zeros(faces + 1, np.int32), np.empty((count, 4), np.int32)
-    for span in range(count):
-        places[spans[span, 0] + 1] += 1
-    for face in range(faces):
-        places[face + 1] += places[face]
-    for span in range(count):
-        for k in range(4):
-            by_face[places[spans[span, 0]], k] = spans[span, k]
-        places[spans[span, 0]] += 1
-    return by_face
+def _shown(face_ids: Array, faces: int) -> tuple[Array, Array]:
+    """For each face that is shown, its place among those from 1; and those faces."""
+    rows = np.zeros(faces, np.uint32)
+    for face in face_ids.ravel():
+        rows[np.uint32(face)] = 1
+    rows[0] = 0
+    shown = np.flatnonzero(rows)
+    rows[shown] = np.arange(1, len(shown) + 1)
+    return rows, shown
 
 
 @kernel
-def _interpolate(
+def _linear_forms(
     mesh: tuple[Array, Array, Array, Array],
     motion: Array,
-    spans: Array,
+    shown: Array,
     first_face: int,
-    number: int,
-    rays: tuple[Array, Array, bool],
-    planes: tuple[Array, Array, Array],
+    orthographic: bool,
+    tables: tuple[Array, Array],
 ) -> None:
-    """Where a ray d meets the triangle abc, a's weight is d . (b x c): correct in perspective, and linear in d. The
-    spans come face by face, so what is constant over a face is worked out once."""
-    (vertices, faces, normals, colors), (ray_x, ray_y, orthographic), (bodies, normal, color) = mesh, rays, planes
+    """Where a ray d meets the triangle abc, a's weight is d . (b x c): correct in perspective, and linear in d. So a
+    face's normal is a matrix times d, as are its colour and the weights' sum that the colour is divided by."""
+    (vertices, faces, normals, colors), (normal_table, tint_table) = mesh, tables
     turn = motion[:, :3] / (motion[:3, :3] ** 2).sum(axis=0)  # the inverse transpose of a rotation times a scale
-    face, weights, linear = -1, np.empty((3, 3)), np.empty((3, 3))
-    for span in range(len(spans)):
-        if spans[span, 0] - first_face != face:
-            face = spans[span, 0] - first_face
-            a = _moved(motion, vertices, faces[face, 0])
-            b = _moved(motion, vertices, faces[face, 1])
-            c = _moved(motion, vertices, faces[face, 2])
-            if orthographic:
-                a, b, c = (a[0], a[1], 1.0), (b[0], b[1], 1.0), (c[0], c[1], 1.0)
-            wa, wb, wc = _cross(b, c), _cross(c, a), _cross(a, b)
-            # The weights sum to this determinant over z, so a face seen from behind turns its normal by itself.
-            factor = -1 / (abs(a[0] * wa[0] + a[1] * wa[1] + a[2] * wa[2]) + 1e-30)
-            for j in range(3):
-                weights[0, j], weights[1, j], weights[2, j] = wa[j] * factor, wb[j] * factor, wc[j] * factor
-                linear[0, j] = linear[1, j] = linear[2, j] = 0
-            for axis in range(3):
-                for k in range(3):
-                    value = turn[axis, 0] * normals[face, k, 0] + turn[axis, 1] * normals[face, k, 1]
-                    value += turn[axis, 2] * normals[face, k, 2]
-                    for j in range(3):
-                        linear[axis, j] += value * weights[k, j]
-        y, start, stop = np.uint64(spans[span, 1]), np.uint64(spans[span, 2]), np.uint64(spans[span, 3])
-        dy = ray_y[y]
-        for i in range(start, stop):
-            bodies[y, i] = number
+    for row, face in enumerate(shown - first_face):
+        a = _moved(motion, vertices, faces[face, 0])
+        b = _moved(motion, vertices, faces[face, 1])
+        c = _moved(motion, vertices, faces[face, 2])
+        if orthographic:
+            a, b, c = (a[0], a[1], 1.0), (b[0], b[1], 1.0), (c[0], c[1], 1.0)
+        wa, wb, wc = _cross(b, c), _cross(c, a), _cross(a, b)
+        # The weights sum to this determinant over z, so a face seen from behind turns its normal by itself.
+        factor = -1 / (abs(a[0] * wa[0] + a[1] * wa[1] + a[2] * wa[2]) + 1e-30)
         for axis in range(3):
-            slope, base = linear[axis, 0], linear[axis, 1] * dy + linear[axis, 2]
-            for i in range(start, stop):
-                normal[axis, y, i] = base + slope * ray_x[i]
+            p = q = r = 0.0
+            for k in range(3):
+                p += turn[axis, k] * normals[face, 0, k]
+                q += turn[axis, k] * normals[face, 1, k]
+                r += turn[axis, k] * normals[face, 2, k]
+            for j in range(3):
+                normal_table[row, axis, j] = (p * wa[j] + q * wb[j] + r * wc[j]) * factor
         if len(colors):
-            for i in range(start, stop):
-                u = weights[0, 0] * ray_x[i] + weights[0, 1] * dy + weights[0, 2]
-                v = weights[1, 0] * ray_x[i] + weights[1, 1] * dy + weights[1, 2]
-                w = weights[2, 0] * ray_x[i] + weights[2, 1] * dy + weights[2, 2]
+            for j in range(3):
+                tint_table[row, 3, j] = wa[j] + wb[j] + wc[j]
                 for channel in range(3):
-                    mixed = u * colors[face, 0, channel] + v * colors[face, 1, channel]
-                    level = (mixed + w * colors[face, 2, channel]) / (u + v + w)
-                    color[channel, y, i] = LINEAR_FROM_BYTE[min(max(int(level + 0.5), 0), 255)]
+                    p, q, r = colors[face, 0, channel], colors[face, 1, channel], colors[face, 2, channel]
+                    tint_table[row, channel, j] = p * wa[j] + q * wb[j] + r * wc[j]
+
+
+@kernel
+def _fill(face_ids: Array, rows: Array, bodies: Array, table: Array, rays: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Pixel by pixel with no branch: most stretches of one face are too short to repay a loop of their own."""
+    (height, width), (ray_x, ray_y), forms = face_ids.shape, rays, table.reshape(-1, 9)
+    body, normal = np.empty((height, width), np.uint16), np.empty((3, height, width), np.float32)
+    for y in range(height):
+        faces, nx, ny, nz, dy = face_ids[y], normal[0, y], normal[1, y], normal[2, y], ray_y[y]
+        for x in range(width):
+            row, dx = rows[np.uint32(faces[x])], ray_x[x]
+            body[y, x] = bodies[row]
+            nx[x] = forms[row, 0] * dx + forms[row, 1] * dy + forms[row, 2]
+            ny[x] = forms[row, 3] * dx + forms[row, 4] * dy + forms[row, 5]
+            nz[x] = forms[row, 6] * dx + forms[row, 7] * dy + forms[row, 8]
+        for x in range(width):
+            factor = np.float32(1) / math.sqrt(nx[x] * nx[x] + ny[x] * ny[x] + nz[x] * nz[x] + np.float32(1e-36))
+            nx[x], ny[x], nz[x] = nx[x] * factor, ny[x] * factor, nz[x] * factor
+    return body, normal
+
+
+@kernel
+def _fill_colors(face_ids: Array, rows: Array, table: Array, rays: tuple[Array, Array], colors: Array) -> None:
+    for y, dy in enumerate(rays[1]):
+        for x, dx in enumerate(rays[0]):
+            row = rows[np.uint32(face_ids[y, x])]
+            share = 1 / (table[row, 3, 0] * dx + table[row, 3, 1] * dy + table[row, 3, 2])
+            for c in range(3):
+                level = (table[row, c, 0] * dx + table[row, c, 1] * dy + table[row, c, 2]) * share
+                colors[c, y, x] = LINEAR_FROM_BYTE[min(max(int(level + 0.5), 0), 255)]
 
 
 @kernel
@@ -265,13 +285,3 @@ def _depth(nearness: Array, far: np.float32) -> Array:
     for i in range(len(flat)):
         depth[i] = np.float32(0) if flat[i] == 0 else far - flat[i] if far else np.float32(1) / flat[i]
     return depth.reshape(nearness.shape)
-
-
-@kernel
-def _normalise(normal: Array) -> None:
-    x, y, z = normal[0], normal[1], normal[2]
-    for i in range(len(x)):
-        factor = np.float32(1) / math.sqrt(x[i] * x[i] + y[i] * y[i] + z[i] * z[i] + np.float32(1e-36))
-        x[i] *= factor
-        y[i] *= factor
-        z[i] *= factor

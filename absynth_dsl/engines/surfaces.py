@@ -1,11 +1,13 @@
 """What an engine finds behind the centre of each pixel."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from absynth_dsl.arrays import Array
+from absynth_dsl.engines.stretches import stretches
 from absynth_dsl.frame import Box
 
 
@@ -37,3 +39,7 @@ class Surfaces:
     normal: Array  # (3, H, W) float32, in the camera's frame and on its side of the surface
     silhouettes: list[Silhouette]  # of the labelled bodies
     device: str = "cpu"
+
+    @cached_property
+    def stretches(self) -> Array:
+        return stretches(self.body)

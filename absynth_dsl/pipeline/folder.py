@@ -52,8 +52,11 @@ class Stopwatch:
     def __call__(self, stage: str) -> Iterator[None]:
         started = time.monotonic()
         yield
+        self.record(stage, time.monotonic() - started)
+
+    def record(self, stage: str, seconds: float) -> None:
         self.stages.append(stage)
-        files.write(self._path, json.dumps(self.seconds() | {stage: time.monotonic() - started}))
+        files.write(self._path, json.dumps(self.seconds() | {stage: seconds}))
 
 
 @dataclass(frozen=True)

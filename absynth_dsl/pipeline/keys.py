@@ -14,7 +14,7 @@ from absynth_dsl.plugin.registry import Configured
 from absynth_dsl.spec.datasets import REAL, Imported
 from absynth_dsl.spec.scene import Spec, Split
 
-RENDERING = 1  # raise it when the same split gives other frames
+RENDERING = 1  # raise it when earlier frames of the same split would be wrong, or unlike the new ones
 IMPORTING = 1  # likewise, when the same dataset does
 EXPORTING = 1  # or the same frames give other exports
 

@@ -7,13 +7,13 @@ import yaml
 
 from absynth_dsl import files
 from absynth_dsl.dataset.annotations import Dataset
-from absynth_dsl.dataset.exports import EXPORTS
 from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.model.model import read_card
 from absynth_dsl.model.scores import Accuracy, Scores, Validation
 from absynth_dsl.pipeline import training
 from absynth_dsl.pipeline.classes import settle_classes
+from absynth_dsl.pipeline.exporting import export
 from absynth_dsl.pipeline.folder import Output, Stopwatch, locked
 from absynth_dsl.pipeline.generate import generate, outstanding
 from absynth_dsl.pipeline.keys import Keys
@@ -52,7 +52,9 @@ def run_stages(spec: Spec, root: Path, workers: int, progress: Progress, ray: st
         meshes = {part: MeshStore(root / "meshes").path(model.mesh_name) for part, model in spec.parts().items()}
         sizes = {name: tasks[name].scenes for name in spec.split_names}
         dataset = Dataset(root, sizes, classes, classes.by_any_name(spec.class_by_part()), scene.labels, meshes)
-        _export(spec, dataset, dataset_key := keys.export(classes), timed, progress)
+        wanted = {*scene.export, *(name for split in spec.splits.values() for name in split.render.passes)}
+        images = sum(tasks[name].views(0) * scenes for name, scenes in sizes.items())
+        export(dataset, wanted, dataset_key := keys.export(classes), images, workers, timed, progress)
 
         results_key, card = files.digest(model_key, dataset_key), None
         validation = Validation(scores={}, samples={})
@@ -75,17 +77,3 @@ def run_stages(spec: Spec, root: Path, workers: int, progress: Progress, ray: st
             page.replace(results_key, iter([("report.html", [html]), ("spec.yaml", [resolved])]))
             redone += ("report",)
     return Run(root, dataset, validation.scores, redone)
-
-
-def _export(spec: Spec, dataset: Dataset, key: str, timed: Stopwatch, progress: Progress) -> None:
-    wanted = {*spec.scene.export, *(name for split in spec.splits.values() for name in split.render.passes)}
-    for name, export in EXPORTS.items():
-        output = Output(dataset.root, name)
-        if output.is_current(key):
-            continue
-        if name in wanted:
-            progress.note(f"Exporting {name}")
-            with timed(name):
-                output.replace(key, export(dataset))
-        elif output.owned():  # no longer asked for, and out of date
-            output.replace("", iter(()))

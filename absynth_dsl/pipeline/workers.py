@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -41,6 +41,7 @@ class Work(Generic[Result]):
     function: Callable[[int], Result]
     timeout_seconds: float
     tasks_per_worker: int | None = None  # after which it is replaced, for libraries that leak
+    names: Sequence[str] = ()  # of the indices, if they are not scenes
 
 
 def run_all(
@@ -80,7 +81,7 @@ class Worker:
         self._tasks, self._dismissed, self._starting = 0, False, threading.Lock()
 
     def call(self, index: int) -> Any:
-        scene = f"{self._work.title} scene {index}"
+        task = f"{self._work.title} {self._work.names[index] if self._work.names else f'scene {index}'}"
         for _ in range(ATTEMPTS):
             try:
                 outcome, value = self._ask(index)
@@ -89,9 +90,9 @@ class Worker:
             if outcome == "done":
                 return value
             if outcome == "refused":
-                raise AbsynthError(f"{scene}: {value}")
+                raise AbsynthError(f"{task}: {value}")
             self.close()
-        raise AbsynthError(f"{scene} failed {ATTEMPTS} times: {value}\nThe log is in {self._log}")
+        raise AbsynthError(f"{task} failed {ATTEMPTS} times: {value}\nThe log is in {self._log}")
 
     def _ask(self, index: int) -> tuple[str, Any]:
         if self._tasks == self._work.tasks_per_worker:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
@@ -9,22 +10,22 @@ from pydantic_core import to_json
 from absynth_dsl.dataset.annotations import Dataset
 from absynth_dsl.files import Files
 
+_Picture = tuple[dict[str, Any], str]  # its row, and its file
+
 
 def coco(dataset: Dataset) -> Files:
     for split in dataset.scenes:
-        pictures = []
-        for view in dataset.views(split):
-            pictures.append((name := f"{split}/{view.name}{view.image.suffix}", view.width, view.height))
-            yield f"coco/{name}", view.image
+        pictures = list[_Picture]()  # which writing the file fills, so that the labels are read only once
         yield f"coco/{split}.json", _coco_json(dataset, split, pictures)
+        yield from ((f"coco/{row['file_name']}", Path(source)) for row, source in pictures)
 
 
-def _coco_json(dataset: Dataset, split: str, pictures: list[tuple[str, int, int]]) -> Iterator[str]:
+def _coco_json(dataset: Dataset, split: str, pictures: list[_Picture]) -> Iterator[str]:
     categories = [{"id": number, "name": name} for number, name in enumerate(dataset.class_map.names, 1)]
     head = {"info": {"description": "Made with AbSynth"}, "licenses": [], "categories": categories}
     yield json.dumps(head).removesuffix("}")
-    rows = ({"file_name": name, "width": width, "height": height} for name, width, height in pictures)
-    for key, items in (("images", rows), ("annotations", _coco_annotations(dataset, split))):
+    tables = {"annotations": _coco_annotations(dataset, split, pictures), "images": (row for row, _ in pictures)}
+    for key, items in tables.items():
         yield f', "{key}": ['
         for number, item in enumerate(items, 1):
             yield ("\n" if number == 1 else ",\n") + to_json({"id": number} | item, ensure_ascii=True).decode()
@@ -32,8 +33,10 @@ def _coco_json(dataset: Dataset, split: str, pictures: list[tuple[str, int, int]
     yield "}\n"
 
 
-def _coco_annotations(dataset: Dataset, split: str) -> Iterator[dict[str, Any]]:
+def _coco_annotations(dataset: Dataset, split: str, pictures: list[_Picture]) -> Iterator[dict[str, Any]]:
     for image_id, view in enumerate(dataset.views(split), 1):
+        name = f"{split}/{view.name}{view.image.suffix}"
+        pictures.append(({"file_name": name, "width": view.width, "height": view.height}, str(view.image)))
         for annotation in dataset.annotations(view, crowds=True):
             label, size = annotation.label, [view.height, view.width]
             pose = label.camera_from_part

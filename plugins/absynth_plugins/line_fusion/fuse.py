@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from absynth_dsl import images, textures
-from absynth_dsl.arrays import Array
+from absynth_dsl.arrays import Array, kernel
 from absynth_dsl.frame import Box, Frame, Label
 from absynth_dsl.motion import cut
 from absynth_dsl.plugin import Image, Rng, Sample, StyleStack
@@ -81,7 +81,18 @@ def through_uv(frame: Frame, label: Label, rng: Rng) -> Array:
     motion = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), rng.uniform(0.3, 1) * max(label.box_amodal[2:]))
     motion[:, :2] /= 65535
     motion[:, 2] = rng.uniform(0, textures.SIDE, 2)
-    return cv2.transform(cut(frame.uv, label.box_visible).astype(np.float32), np.insert(motion, 2, 0, axis=1))
+    uv = cut(frame.uv, label.box_visible)
+    return _moved(uv.ravel(), tuple(motion.astype(np.float32).flat)).reshape(*uv.shape[:2], 2)
+
+
+@kernel
+def _moved(uv: Array, motion: tuple[np.float32, ...]) -> Array:
+    """`cv2.transform` is slow from three channels to two."""
+    lookup, (a, b, c, d, e, f) = np.empty(len(uv) // 3 * 2, np.float32), motion
+    for i in range(len(uv) // 3):
+        u, v = np.float32(uv[3 * i]), np.float32(uv[3 * i + 1])
+        lookup[2 * i], lookup[2 * i + 1] = a * u + b * v + c, d * u + e * v + f
+    return lookup
 
 
 def looked_up(picture: Image, lookup: Array) -> Image:
