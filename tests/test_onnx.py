@@ -13,7 +13,7 @@ from absynth_dsl.model.model import _resized
 from absynth_dsl.plugin import StyleStack
 from absynth_plugins.geometric import Geometric
 from absynth_plugins.sobel import Sobel
-from absynth_plugins.yolo import export, resampling
+from absynth_plugins.yolo import export, novelty, resampling
 from stage import EASY, body, command, from_above, render_job
 
 
@@ -48,10 +48,13 @@ def test_onnxruntime_finds_what_predict_finds(trained, tmp_path):
 
 
 @pytest.mark.slow
-def test_dinov2_learns_and_exports_with_its_tiles_and_scales(project):
+def test_dinov2_learns_and_exports_with_its_tiles_and_scales(project, monkeypatch):
+    monkeypatch.setattr(novelty, "LEAST_BOXES", 1)
     run = project.run("train.model=dinov2", "train.epochs=3", "train.crop=64", **EASY, workers=2)
     assert run.scores["val"].ap50 > 0.6
-    assert_same_detections(project.out, absynth.export(project.out), photos_of_many_sizes(run))
+    assert (project.out / "model" / novelty.FILE).exists()
+    strange = 255 - photos_of_many_sizes(run)[0] // 32 * 32
+    assert_same_detections(project.out, absynth.export(project.out), [*photos_of_many_sizes(run), strange])
 
 
 @pytest.mark.slow

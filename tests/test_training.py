@@ -15,9 +15,9 @@ from absynth_dsl.plugin import Example, Training
 from absynth_plugins.learning import checkpoint, hardware
 from absynth_plugins.learning.integers import in_integers
 from absynth_plugins.learning.tensors import as_batch
-from absynth_plugins.yolo import Yolo, networks
+from absynth_plugins.yolo import Yolo, networks, novelty
 from absynth_plugins.yolo.crops import draw_crop, log_lengths
-from absynth_plugins.yolo.detector import Settings, YoloDetector
+from absynth_plugins.yolo.detector import Look, Settings, YoloDetector
 from stage import EASY, command, contents
 
 
@@ -130,10 +130,33 @@ def test_a_box_that_is_suppressed_lifts_no_duplicate():
     """The middle box overlaps both others, which hardly overlap each other."""
     boxes = torch.tensor([[0.0, 0, 10, 10], [2, 0, 12, 10], [4, 0, 14, 10]])
     detector = YoloDetector(None, Settings("dinov2", 1, 256, [1], False))
-    with patch.object(YoloDetector, "_look", lambda *_: (boxes, torch.tensor([0.9, 0.8, 0.1]), torch.zeros(3).long())):
+    with patch.object(
+        YoloDetector, "_look", lambda *_: Look(boxes, torch.tensor([0.9, 0.8, 0.1]), torch.zeros(3).long())
+    ):
         merged, scores, _ = detector.detect(None)
     assert scores.tolist() == pytest.approx([0.9, 0.1])
     assert merged[:, 0].tolist() == pytest.approx([2 * 0.64 / 1.45, 4])
+
+
+def test_a_box_s_features_are_those_of_its_middle():
+    rows, columns = torch.meshgrid(torch.arange(6.0), torch.arange(10.0), indexing="ij")
+    found = novelty.middles(torch.stack([columns, rows]), torch.tensor([[4, 0, 8, 4], [8.2, 5.2, 8.2, 5.2]]))
+    assert found.numpy() == pytest.approx(np.array([[5.5, 1.5], [8, 5]]))
+
+
+def test_only_what_looks_unlike_the_training_boxes_loses_score_and_a_sure_detection_stays():
+    torch.manual_seed(0)
+    spread = torch.tensor([3.0] * 200 + [0.1] * 200)[:, None, None]
+    seen, new = (5 + spread * torch.randn(count, 400, 1, 1) for count in (2500, 300))
+    targets = {"batch_idx": torch.arange(2500), "bboxes": torch.tensor([[0.5, 0.5, 1, 1]] * 2500)}
+    moments = novelty.moments_of(seen, targets)
+    assert novelty.Novelty.fit(moments, 100) is None
+    fitted, cells = novelty.Novelty.fit(moments, 2500), torch.tensor([[x, 0.0, x + 1, 1] for x in range(300)])
+    usual, strange = (fitted.distances(own[..., 0].permute(1, 2, 0), cells) for own in (new, new + 2))
+    assert usual.square().mean() == pytest.approx(1, abs=0.03)
+    assert novelty.doubted(torch.tensor(0.6), usual).numpy() == pytest.approx(0.6)
+    assert novelty.doubted(torch.tensor(0.6), strange).max() < 0.25
+    assert novelty.doubted(torch.tensor(0.9), strange).min() > 0.6
 
 
 def test_the_scale_counts_most_at_which_a_part_is_as_long_as_in_training():
@@ -143,7 +166,7 @@ def test_the_scale_counts_most_at_which_a_part_is_as_long_as_in_training():
 
     def look(_, image, scale):
         boxes = torch.tensor([[0, 0, 100 + scale, 50], [0, 99, 200, 150]])
-        return boxes, torch.tensor([0.9, 0.2] if scale == 1 else [0.1, 0.8]), torch.zeros(2).long()
+        return Look(boxes, torch.tensor([0.9, 0.2] if scale == 1 else [0.1, 0.8]), torch.zeros(2).long())
 
     with patch.object(YoloDetector, "_look", look):
         merged, scores, _ = detector.detect(None)

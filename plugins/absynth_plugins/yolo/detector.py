@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +17,7 @@ from absynth_plugins.learning import hardware
 from absynth_plugins.learning.tensors import as_batch
 from absynth_plugins.yolo import networks, resampling, saved
 from absynth_plugins.yolo.crops import padding
+from absynth_plugins.yolo.novelty import Novelty, doubted
 
 LEAST_SCORE = 0.005
 CANDIDATES = 1000  # at each scale
@@ -38,14 +39,27 @@ class Settings:
     log_lengths: Sequence[Sequence[float]] = ()  # of each class's boxes in training: their mean and deviation
 
 
+class Look(NamedTuple):
+    """The best candidates at one scale, in the image's pixels."""
+
+    boxes: Tensor
+    scores: Tensor
+    classes: Tensor
+    frozen: tuple[Tensor, ...] = ()  # the features, and their cells a pixel at each of a box's edges
+    masks: tuple[Tensor, ...] = ()  # the candidates' coefficients, and the prototypes at half the image's size
+
+
 @dataclass(frozen=True)
 class YoloDetector:
     network: Any
     settings: Settings
+    novelty: Novelty | None = None
 
     def save(self, folder: Path) -> None:
         saved.write_weights(self.network, folder)
         files.write(folder / "network.json", json.dumps(asdict(self.settings)))
+        if self.novelty:
+            self.novelty.save(folder)
 
     @classmethod
     def load(cls, folder: Path, device: str = "auto") -> "YoloDetector":
@@ -54,7 +68,8 @@ class YoloDetector:
             task = "segment" if settings.masks else "detect"
             network: Any = networks.build(settings.architecture, settings.classes, task)
             saved.read_weights(network, folder)
-        return cls(network.to(hardware.device(device), memory_format=torch.channels_last).eval(), settings)
+            novelty = Novelty.load(folder)
+        return cls(network.to(hardware.device(device), memory_format=torch.channels_last).eval(), settings, novelty)
 
     @torch.inference_mode()
     def __call__(self, image: Image) -> Detections:
@@ -70,7 +85,7 @@ class YoloDetector:
         # Each box that is kept becomes the mean of those that it stands for.
         alike = (box_iou(boxes[kept], boxes) > OVERLAP) & (classes[kept][:, None] == classes)
         votes = (alike & (alike.long().cumsum(0) == 1)) * scores  # each votes once, or it would lift a duplicate too
-        look = torch.cat([torch.full_like(part[2], number) for number, part in enumerate(looks)])
+        look = torch.cat([torch.full_like(own.classes, number) for number, own in enumerate(looks)])
         trust = self._trust(boxes[kept], classes[kept])
         shares = votes**2 * trust[:, look]
         shares = shares / shares.sum(1, keepdim=True).clamp(min=1e-30)
@@ -79,12 +94,16 @@ class YoloDetector:
         by_look = torch.stack([(votes * (look == number)).amax(1) for number in range(len(looks))], 1)
         scales = torch.tensor(self.settings.scales)
         fits = trust * ((_lengths(merged) * scales <= self.settings.crop) | (scales == min(self.settings.scales)))
-        found = merged, (by_look * fits).sum(1) / fits.sum(1), classes[kept]
+        scores = (by_look * fits).sum(1) / fits.sum(1)
+        if self.novelty:
+            distances = [self.novelty.distances(own.frozen[0], merged * own.frozen[1]) for own in looks]
+            scores = doubted(scores, (torch.stack(distances, 1) * fits).sum(1) / fits.sum(1))
         if not self.settings.masks:
-            return found
+            return merged, scores, classes[kept]
         # A mask is linear in its coefficients, so the mean of many is that of their mean.
-        fields = [(shares[:, look == n] @ own[3]) @ own[4].flatten(1) for n, own in enumerate(looks)]
-        return *found, torch.stack(fields).sum(0).reshape(-1, looks[0][4].shape[1], looks[0][4].shape[2])
+        fields = [(shares[:, look == n] @ own.masks[0]) @ own.masks[1].flatten(1) for n, own in enumerate(looks)]
+        _, rows, columns = looks[0].masks[1].shape
+        return merged, scores, classes[kept], torch.stack(fields).sum(0).reshape(-1, rows, columns)
 
     def _trust(self, boxes: Tensor, classes: Tensor) -> Tensor:
         """(boxes, scales): a network knows a part best at the lengths that it had in training."""
@@ -93,9 +112,7 @@ class YoloDetector:
         strangeness = ((seen - mean[:, None]) / deviation[:, None]).abs().clamp(min=USUAL)
         return (-0.5 * strangeness**2).softmax(1) + 1e-6
 
-    def _look(self, image: Tensor, scale: float) -> tuple[Tensor, ...]:
-        """The best candidates at one scale, in the image's pixels; perhaps with their coefficients, and the prototypes
-        at half the image's size."""
+    def _look(self, image: Tensor, scale: float) -> Look:
         size, tiled = resampling.size_of(image), hasattr(self.network, "frozen")
         scaled, stride = (size * scale).round().clamp(min=1), int(self.network.model[-1].stride.max())
         canvas = ((scaled / stride).ceil() * stride).clamp(min=self.settings.crop if tiled else stride)
@@ -108,12 +125,14 @@ class YoloDetector:
         scores, places = scores[:CANDIDATES], places[:CANDIDATES]
         chosen = (scores >= scores[0].clamp(max=LEAST_SCORE)).nonzero()[:, 0]  # never none, which ONNX cannot reduce
         scores, places = scores[chosen], places[chosen]
-        boxes = box_convert(rows[places // classes, :4], "cxcywh", "xyxy") * (size / scaled)[[1, 0, 1, 0]]
+        pixels = (size / scaled)[[1, 0, 1, 0]]
+        boxes = box_convert(rows[places // classes, :4], "cxcywh", "xyxy") * pixels
+        frozen = (features[0][0], 1 / (pixels * resampling.STRIDE)) if tiled else ()
         if not self.settings.masks:
-            return boxes, scores, places % classes
+            return Look(boxes, scores, places % classes, frozen)
         grid = (size / 2).ceil()
         prototypes = resampling.resize(outputs[1], grid * canvas / scaled, grid)[0].cpu()  # less the padding
-        return boxes, scores, places % classes, rows[places // classes, 4 + classes :], prototypes
+        return Look(boxes, scores, places % classes, frozen, (rows[places // classes, 4 + classes :], prototypes))
 
 
 def _lengths(boxes: Tensor) -> Tensor:

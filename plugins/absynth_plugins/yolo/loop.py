@@ -18,6 +18,7 @@ from absynth_plugins.yolo import is_blank, library, networks
 from absynth_plugins.yolo.batches import Batch, Batches
 from absynth_plugins.yolo.crops import log_lengths
 from absynth_plugins.yolo.detector import Settings, YoloDetector
+from absynth_plugins.yolo.novelty import Novelty, moments_of
 
 if TYPE_CHECKING:
     from absynth_plugins.yolo import Yolo
@@ -32,6 +33,7 @@ class State:
     step: int = 0
     seconds: float = 0
     losses: dict[str, list[float]] = field(default_factory=dict)  # of every step
+    moments: Tensor | None = None  # of the frozen features in every box so far
 
 
 def train(options: "Yolo", training: Training) -> History:
@@ -58,8 +60,11 @@ def train(options: "Yolo", training: Training) -> History:
             set_rates(optimizers, trapezoid(done))
             while getattr(criterion, "updates", 100) < int(100 * done):
                 criterion.update()
-            for name, value in _step(network, criterion, optimizers, next(batches)).items():
+            for name, value in _step(network, criterion, optimizers, batch := next(batches)).items():
                 state.losses.setdefault(name, []).append(value)
+            for features in batch.inputs[1:]:
+                moments = moments_of(features, batch.targets)
+                state.moments = moments if state.moments is None else moments.add_(state.moments.to(device))
             state.step, state.seconds = state.step + 1, time.monotonic() - started
             expected = max(state.step, math.ceil(min(steps, state.step * budget / state.seconds)))
             training.report(state.step * options.batch, expected * options.batch)
@@ -71,7 +76,11 @@ def train(options: "Yolo", training: Training) -> History:
     classes, masks = len(training.classes), options.task == "segment"
     lengths = log_lengths(training.examples, classes, options.crop, options.scale)
     settings = Settings(architecture, classes, options.crop, scales, training.line_drawings, masks, lengths)
-    YoloDetector(network, settings).save(training.folder)
+    novelty = None
+    if state.moments is not None:
+        labels = sum(len(example.boxes) for example in training.examples)
+        novelty = Novelty.fit(state.moments, min(labels, state.moments[-1, -1].item() / network.reuse))
+    YoloDetector(network, settings, novelty).save(training.folder)
     spans = np.array_split(np.arange(state.step), min(CURVE_POINTS, state.step))
     curves = {name: [float(np.take(values, span).mean()) for span in spans] for name, values in state.losses.items()}
     curves = {name: values for name, values in curves.items() if any(values)}  # some heads lack a loss's term
