@@ -117,6 +117,16 @@ def test_distractors_are_there_but_unlabelled(project):
     assert [meshes()[body.mesh].size_mm.max() for body in from_files.bodies[4:6]] == [700, 700]
 
 
+@pytest.mark.parametrize("color", ["file", "red"])
+def test_some_distractors_take_the_colour_of_a_part(project, color):
+    (red := trimesh.creation.box([20, 30, 40])).visual.vertex_colors = [255, 0, 0]
+    red.export(project.folder / "red.ply")
+    scene = {"objects": [{"file": "red.ply", "unit": "mm", "color": color}], "layout": {"type": "rest", "count": 1}}
+    for share in 0, 0.5:
+        bodies = project.job(**scene, distractors={"count": 100, "alike": share}).bodies[1:]
+        assert sum(body.material.color == (1, 0, 0) for body in bodies) == pytest.approx(100 * share, rel=0.25)
+
+
 def test_an_empty_scene_has_only_distractors(project):
     job = project.job(layout={"type": "rest", "empty": 1}, distractors={"count": 3})
     assert (job.labelled, len(job.bodies), render_job(job).labels) == (0, 4, ())

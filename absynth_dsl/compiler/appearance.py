@@ -31,6 +31,8 @@ _CHANCES = np.cumsum([chance for chance, _, _ in FINISHES.values()])
 def draw_material(item: Item, rng: Rng, meshes: MeshStore) -> job.Material:
     assert item.appearance
     finish, color = item.appearance.material.draw(rng), item.appearance.color.draw(rng)
+    if color == "file" and item.imitates:
+        color = (rng.choice(meshes[item.imitates].colors)[0] / 255).tolist()
     if color == "random" and item.mesh.startswith("shape:") and rng.random() < 0.35:
         color = "file"
     if finish == "random":  # a stated colour would not show on a mirror

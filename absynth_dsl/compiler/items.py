@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -33,6 +33,7 @@ class Item:
     scale: Vector
     appearance: Appearance | None = None  # a container has none of its own
     up: str = "z"
+    imitates: str | None = None  # the mesh that `color: file` refers to, if not its own
 
     def upright(self) -> Array:
         """The rotation that stands it on its `up` axis."""
@@ -108,6 +109,14 @@ def _resolvable(model: cad.Model, longest_mm: float, camera: Camera) -> str:
 
 
 def draw_distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
+    items = _distractors(split, rng, meshes)
+    for place, (entry, model) in enumerate(_by_weight(_choices(split), len(items), rng)):
+        if rng.random() < split.distractors.alike.draw(rng):
+            items[place] = replace(items[place], appearance=entry, imitates=model.mesh_name)
+    return items
+
+
+def _distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
     distractors = split.distractors
     count = distractors.count.draw(rng)
     if choices := [(entry, model) for entry in distractors.files for model in entry.models]:

@@ -7,7 +7,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from absynth_dsl import cad
 from absynth_dsl.formats import Unit
-from absynth_dsl.options import Length, Section, Share, Varying, integers, option, reals
+from absynth_dsl.options import Length, Section, Share, Varying, added, integers, option, reals
 from absynth_dsl.spec.appearance import Appearance
 
 MAX_COUNT = 2000
@@ -61,6 +61,7 @@ class Distractors(Appearance):
     count: Count = option(0, "How many in a scene.")
     files: tuple[Source, ...] = option([], "CAD files to draw them from; left out, they are generated shapes.")
     distorted: Share = option(0, "The share of generated shapes that are strongly distorted copies of the parts.")
+    alike: Share = added(0, "The share that take a part's `color` and `material`, so that those alone name no part.")
     size: Annotated[Varying[float], reals(0.05, 20)] = option(
         {"log_uniform": [0.5, 1.5]}, "A generated shape's length, as a multiple of that of a random part."
     )

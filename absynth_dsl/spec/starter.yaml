@@ -13,6 +13,7 @@ distractors:                 # unlabelled clutter, which teaches what is not a p
   count: {uniform: [0, 12]}
   size: {log_uniform: [0.4, 1.3]}
   distorted: 0.1             # near misses, made from the parts themselves
+  alike: 0.3                 # in a colour that you state for a part
 
 layout:
   type: rest                 # side by side; for piles, use `drop` with `container: {type: bin}`
