@@ -6,6 +6,7 @@ from pycocotools import mask as coco_mask
 
 import absynth_dsl as absynth
 from absynth_dsl.compiler import compile_job
+from absynth_dsl.engines.stretches import stretches
 from absynth_dsl.geometry import transforms
 from absynth_dsl.job import Light
 from absynth_plugins.canny import Canny
@@ -213,3 +214,13 @@ def test_a_ball_looks_on_the_fast_engine_as_it_does_path_traced(blender, project
     a, b = (frame.rgb[ours.instance == 1].ravel() for frame in (ours, theirs))
     assert np.corrcoef(a, b)[0, 1] > 0.9
     assert a.mean() == pytest.approx(b.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("width", [1, 16, 17, 18, 33, 100])
+def test_stretches_are_the_longest_runs_of_each_row(width):
+    rng = np.random.default_rng(width)
+    ids = (rng.random((40, width)) < rng.random((40, 1)) ** 4).cumsum(1).astype(np.uint16) % 3
+    values, rows, starts, stops = stretches(ids).T
+    assert (values.repeat(stops - starts) == ids.ravel()).all()
+    assert (ids[rows, starts] == values).all()
+    assert len(values) == len(ids) + np.count_nonzero(np.diff(ids))

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -90,3 +92,10 @@ def test_early_warp_moves_with_the_surface():
     left, right = added(-15), np.roll(added(15), -30, axis=2)
     assert (left == 0).sum() > 500
     assert (left != right).sum() < 0.02 * (left == 0).sum()
+
+
+def test_listing_the_plugins_and_their_schema_loads_no_heavy_library():
+    """`plugins`, `schema`, `examples` and `init` would take seconds longer."""
+    code = "import sys, absynth_dsl; absynth_dsl.plugins(); absynth_dsl.schema(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"torch", "numba", "trimesh", "absynth_plugins.published"} & set(loaded) == {"absynth_plugins.published"}

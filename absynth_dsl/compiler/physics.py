@@ -112,7 +112,6 @@ def _run(handles: list[int], lengths: Array) -> Array:
     spares their contacts. Bullet itself lets only a whole pile sleep.
     """
     states, fixed = [_state(handles)], np.zeros(len(handles), bool)
-    reach = (lengths[:, None] + lengths) / 2
     for check in range(MAX_CHECKS):
         for _ in range(STEPS_BETWEEN_CHECKS):
             pybullet.stepSimulation()
@@ -123,8 +122,8 @@ def _run(handles: list[int], lengths: Array) -> Array:
         moving = lately > np.clip(GROWTH * earlier, STILL / 6, STILL)
         if not moving.any() and earlier.max() < STILL:
             break
-        near = np.linalg.norm(state[:, None, :3] - state[:, :3], axis=2) < reach
-        calm = ~near[moving].any(0) if moving.any() else fixed
+        near = np.linalg.norm(state[moving, None, :3] - state[:, :3], axis=2) < (lengths[moving, None] + lengths) / 2
+        calm = ~near.any(0) if moving.any() else fixed
         for place in np.flatnonzero(calm != fixed):
             _set_mass(handles[place], 0 if calm[place] else lengths[place])
         fixed = calm

@@ -16,9 +16,8 @@ def label(job: Job, camera: Camera, instance: Array, silhouettes: list[Silhouett
     """One sweep down the columns gives every instance's runs, however many instances there are."""
     height, width = instance.shape
     runs = stretches(cv2.transpose(instance).reshape(1, -1))
-    text, facts = _run_lengths(
-        runs.take(runs[:, 0].astype(np.uint16).argsort(kind="stable"), 0), height, width, job.labelled
-    )
+    by_instance = runs.take(runs[:, 0].astype(np.uint16).argsort(kind="stable"), 0)  # 16 bits sort by radix
+    text, facts = _run_lengths(by_instance, height, width, job.labelled)
     poses = transforms.matrix(camera.camera_from_world) @ transforms.matrices(job.bodies[: job.labelled])
     rotations, translations = poses[:, :3, :3].round(8).tolist(), poses[:, :3, 3].round(5).tolist()
     labels, counts = [], text.tobytes().decode()

@@ -76,6 +76,7 @@ def _in_part(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore, *,
     lengths = np.array([(meshes[body.mesh].size_mm * body.scale).max() for body in parts])
     part_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world) @ transforms.matrices(parts))
     unit_from_camera = (part_from_camera[:, :3] / lengths[:, None, None]).astype(np.float32)
+    unit_from_camera[:, :, 3] += 0.5  # the part's origin is its middle
     rays = *transforms.rays(camera), camera.orthographic
     return _coordinates(surfaces.stretches, surfaces.depth, surfaces.normal, unit_from_camera, rays, project)
 
@@ -108,7 +109,7 @@ def _coordinates(
 
 @inline
 def _row(m: Array, b: int, axis: int) -> Floats:
-    return m[b, axis, 0], m[b, axis, 1], m[b, axis, 2], m[b, axis, 3] + np.float32(0.5)
+    return m[b, axis, 0], m[b, axis, 1], m[b, axis, 2], m[b, axis, 3]
 
 
 @inline

@@ -43,7 +43,8 @@ class Canvas:
         rows, shown = _shown(self._face, self._faces)
         bounds = shown.searchsorted([*(first for _, _, first in self._drawn), self._faces]).tolist()
         # A row for each face that is shown, after one for the sky.
-        normals, tints = np.zeros((1 + len(shown), 3, 3), np.float32), np.ones((1 + len(shown), 4, 3), np.float32)
+        normals, tints = np.zeros((1 + len(shown), 3, 3), np.float32), np.zeros((1 + len(shown), 4, 3), np.float32)
+        tints[:, 3, 2] = 1  # the divisor, where there is no colour
         for (mesh, motion, first), start, stop in zip(self._drawn, bounds, bounds[1:], strict=False):
             arrays = mesh.vertices, mesh.faces, mesh.normals, mesh.colors[: 0 if colors is None else None]
             tables = normals[1 + start :], tints[1 + start :]
@@ -129,7 +130,7 @@ def _draw(
     x0, x1 = max(math.ceil(left), -margin_x), min(math.ceil(right), width + margin_x)
     y0, y1 = max(math.ceil(top), -margin_y), min(math.ceil(bottom), height + margin_y)
     cover = np.zeros((max(1, y1 - y0), max(1, x1 - x0)) if silhouette else (1, 1), np.uint8)
-    steps = np.zeros((len(cover), cover.shape[1] + 1), np.int16)  # in how many faces cover a pixel, along each row
+    steps = np.zeros((len(cover), cover.shape[1] + 1), np.int16)  # changes, along a row, in the faces over a pixel
     cull = closed and behind == 0  # a mesh that the near plane cuts shows its inside
 
     polygon = np.empty((4, 3))

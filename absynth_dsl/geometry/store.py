@@ -16,6 +16,10 @@ class MeshStore:
 
     folder: Path
 
+    @classmethod
+    def of_run(cls, root: Path) -> "MeshStore":
+        return cls(root / "meshes")
+
     def __getitem__(self, name: str) -> Mesh:
         return _load(self.folder, name)
 

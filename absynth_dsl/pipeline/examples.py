@@ -58,7 +58,7 @@ class Examples:
         return Example(boxes, _classes(annotations), draw, self._parts(annotations), partial(drawn, self.styling))
 
     def _frame(self, view: View, styling: Styling) -> Frame:
-        return frame_with(view, styling.passes, MeshStore(self.dataset.root / "meshes"))
+        return frame_with(view, styling.passes, MeshStore.of_run(self.dataset.root))
 
     def _view(self, view: View, styling: Styling, rng: Rng) -> Drawn:
         stored = view.drawing if self.styling.baked().augmentations else view.image

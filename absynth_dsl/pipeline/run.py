@@ -49,7 +49,7 @@ def run_stages(spec: Spec, root: Path, workers: int, progress: Progress, ray: st
         if plan := outstanding(tasks.values(), keys, root, progress):
             with timed("frames"):
                 generate(plan, keys, workers, progress, ray)
-        meshes = {part: MeshStore(root / "meshes").path(model.mesh_name) for part, model in spec.parts().items()}
+        meshes = {part: MeshStore.of_run(root).path(model.mesh_name) for part, model in spec.parts().items()}
         sizes = {name: tasks[name].scenes for name in spec.split_names}
         dataset = Dataset(root, sizes, classes, classes.by_any_name(spec.class_by_part()), scene.labels, meshes)
         wanted = {*scene.export, *(name for split in spec.splits.values() for name in split.render.passes)}

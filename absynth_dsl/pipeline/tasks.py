@@ -54,7 +54,7 @@ class Tasks(ABC):
 
     @property
     def meshes(self) -> MeshStore:
-        return MeshStore(self.root / "meshes")
+        return MeshStore.of_run(self.root)
 
     def work(self, function: Callable[[int], Result]) -> Work[Result]:
         return Work(self.name, function, 900 + self.views(0) * (10 + 60 * self.pixels / 1e6))

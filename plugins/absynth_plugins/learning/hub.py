@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-from safetensors.torch import load_file
-from torch import Tensor
-
 from absynth_dsl.plugin import AbsynthError
 
 
@@ -20,9 +17,3 @@ def hub_file(repository: str, name: str = "model.safetensors") -> Path:
             f"({type(error).__name__}). Check the name and the connection, or copy the Hugging Face cache (HF_HOME) "
             "from a machine that has it."
         ) from error
-
-
-def resnet_weights(name: str, recipe: str | None = None) -> dict[str, Tensor]:
-    """timm's, which fit torchvision's network, less the last layer."""
-    weights = load_file(hub_file(f"timm/{name}{recipe or '.a1_in1k'}"))
-    return {key: value for key, value in weights.items() if not key.startswith("fc.")}

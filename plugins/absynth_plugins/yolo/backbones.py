@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_plugins.learning import dinov2
-from absynth_plugins.learning.hub import resnet_weights
+from absynth_plugins.learning.resnet import resnet_weights
 from absynth_plugins.learning.tensors import normalised
 from absynth_plugins.yolo import heads
 from absynth_plugins.yolo.library import C2f, Conv, v8DetectionLoss, v8SegmentationLoss

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from absynth_dsl.plugin import AbsynthError
 from absynth_plugins.learning import dinov2
-from absynth_plugins.learning.hub import resnet_weights
 from absynth_plugins.learning.pretrained import load_transformer, model_folder
+from absynth_plugins.learning.resnet import resnet_weights
 from absynth_plugins.learning.tensors import normalised
 from absynth_plugins.yolo import is_blank
 
