@@ -2,7 +2,8 @@
 
     uv run python benchmarks/commands.py
 
-Each is a new process. `api` is the same call once more in this one, so the difference is the start-up.
+Each is a new process. `api` is the same call once more in this one, which spares the start-up and finds the
+caches filled.
 """
 
 import os

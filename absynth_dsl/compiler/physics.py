@@ -50,8 +50,9 @@ def settle(bodies: list[Falling], vessel: Vessel | None) -> tuple[Array, Array]:
     if surface:
         concave = {"meshScale": [1 / unit_mm] * 3, "flags": pybullet.GEOM_FORCE_CONCAVE_TRIMESH}
         _static(pybullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(surface), **concave), np.zeros(3))
-    handles = [_dynamic(body, unit_mm) for body in bodies]
+    # A body's length is its mass too: true masses differ so much that the solver would push light parts aside.
     lengths = np.array([body.size_mm.max() for body in bodies]) / unit_mm
+    handles = [_dynamic(body, length, unit_mm) for body, length in zip(bodies, lengths, strict=True)]
     if vessel is None:
         state = _run(handles, lengths)
     else:
@@ -90,12 +91,12 @@ def _lean_on(walls: list[int], above: float) -> bool:
     return any(point[5][2] > above for wall in walls for point in pybullet.getContactPoints(wall))
 
 
-def _dynamic(body: Falling, unit_mm: float) -> int:
+def _dynamic(body: Falling, mass: float, unit_mm: float) -> int:
     shape = pybullet.createCollisionShape(
         pybullet.GEOM_MESH, fileName=str(body.solid.pieces_file), meshScale=body.scale / unit_mm
     )
     handle = pybullet.createMultiBody(
-        body.size_mm.max() / unit_mm,  # true masses differ so much that the solver would push light parts aside
+        mass,
         shape,
         basePosition=body.centre_mm / unit_mm,
         baseOrientation=body.xyzw,

@@ -25,12 +25,10 @@ LEAST_ODDS = 0.2  # so that a sure detection outlasts any gap between renders an
 def middles(features: Tensor, boxes: Tensor) -> Tensor:
     """(N, C): the mean of (C, H, W) features over the middle half of each box. Its edges are in cells."""
     centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clamp(min=0.1) / 4
-    lows, highs, shares = centres - halves, centres + halves, []
-    for axis, length in enumerate(resampling.size_of(features[None]).flip(0).unbind()):
-        cells = resampling.count(length).to(boxes.device)
-        shares += [torch.minimum(highs[:, axis, None], cells + 1) - torch.maximum(lows[:, axis, None], cells)]
-    weights = (shares[1].clamp(min=0)[:, :, None] * shares[0].clamp(min=0)[:, None]).flatten(1)
-    return weights / weights.sum(1, keepdim=True).clamp(min=1e-9) @ features.flatten(1).T
+    height, width = resampling.size_of(features[None]).unbind()
+    rows = resampling.box_weights(centres[:, 1:], halves[:, 1:], resampling.count(height).to(boxes.device))
+    columns = resampling.box_weights(centres[:, :1], halves[:, :1], resampling.count(width).to(boxes.device))
+    return (rows[:, :, None] * columns[:, None]).flatten(1) @ features.flatten(1).T
 
 
 def moments_of(features: Tensor, targets: dict[str, Tensor]) -> Tensor:

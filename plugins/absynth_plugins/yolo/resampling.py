@@ -23,10 +23,15 @@ def resize(images: Tensor, size: Tensor, canvas: Tensor, fill: float = 0, corner
 
 def _resizing(old: Tensor, new: Tensor, padded: Tensor, start: Tensor) -> Tensor:
     """A box over the old pixels: as wide as a new one when shrinking, and else 1 wide, which is linear."""
-    targets, sources = count(padded)[:, None] - start, count(old)
-    centres, half = (targets + 0.5) * old / new, (old / new).clamp(min=1) / 2
-    overlaps = (torch.minimum(centres + half, sources + 1) - torch.maximum(centres - half, sources)).clamp(min=0)
-    return overlaps / overlaps.sum(1, keepdim=True).clamp(min=1e-9) * ((targets >= 0) & (targets < new))
+    targets = count(padded)[:, None] - start
+    weights = box_weights((targets + 0.5) * old / new, (old / new).clamp(min=1) / 2, count(old))
+    return weights * ((targets >= 0) & (targets < new))
+
+
+def box_weights(centres: Tensor, halves: Tensor, cells: Tensor) -> Tensor:
+    """(N, cells): along one axis, each cell's share of the mean over each of (N, 1) intervals."""
+    overlaps = (torch.minimum(centres + halves, cells + 1) - torch.maximum(centres - halves, cells)).clamp(min=0)
+    return overlaps / overlaps.sum(1, keepdim=True).clamp(min=1e-9)
 
 
 def by_tiles(features: Callable[[Tensor], Tensor], image: Tensor, side: int) -> Tensor:
