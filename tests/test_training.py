@@ -222,3 +222,21 @@ def test_integers_give_nearly_the_features_of_float32(photo):
     network, _ = networks.pretrained("dinov2", 1)
     exact, rough = (own.frozen(as_batch([photo])) for own in (network, in_integers(network)))
     assert 0.97 < torch.cosine_similarity(exact, rough).mean() < 1
+    with torch.autocast("cpu"):
+        assert torch.cosine_similarity(exact, in_integers(network).frozen(as_batch([photo]))).mean() > 0.97
+
+
+@pytest.mark.parametrize(("bfloat16", "least"), [(False, 0.99999), (True, 0.99)])
+def test_the_quick_kernels_of_prediction_give_the_features_of_the_plain_ones(photo, bfloat16, least):
+    network, _ = networks.pretrained("dinov2", 1)
+    plain = network.frozen(as_batch([photo]))
+    with torch.inference_mode(), torch.autocast("cpu", enabled=bfloat16):
+        assert torch.cosine_similarity(plain, network.frozen(as_batch([photo]))).mean() > least
+
+
+def test_helpers_take_one_core_each_and_give_the_caller_s_back_after_an_error():
+    before = torch.get_num_threads()
+    with pytest.raises(ZeroDivisionError), hardware.helpers(busy=True) as threads:
+        assert (threads.submit(torch.get_num_threads).result(), torch.get_num_threads()) == (1, max(1, before // 2))
+        threads.submit(divmod, 1, 0).result()
+    assert torch.get_num_threads() == before

@@ -7,28 +7,46 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_plugins.learning import tensors
+from absynth_plugins.learning.hardware import has_onednn
 from absynth_plugins.learning.hub import hub_file
 
 REPOSITORY = "facebook/dinov2-small"
 WIDTH, DEPTH, HEADS, PATCH, GRID = 384, 12, 6, 14, 37
 STRIDE, BLOCKS = 16, (6, 9, 12)  # the pixels that a token spans, and the blocks that are read
+FEW_TOKENS = 1025  # with more, the weights of all their pairs take too much memory
+
+
+class Linear(nn.Linear):
+    """Predicts in float32 through oneDNN, since MKL, which torch would use, runs at half speed on AMD's Zen 5."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if torch.is_inference_mode_enabled() and not torch.is_autocast_enabled("cpu") and has_onednn(tokens.device):
+            return torch.ops.mkldnn._linear_pointwise(tokens, self.weight, self.bias, "none", [], "")
+        return super().forward(tokens)
+
+
+def attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """In bfloat16 on a CPU, plain products take half the time of torch's fused kernel."""
+    if queries.is_cpu and torch.is_autocast_enabled("cpu") and queries.shape[2] <= FEW_TOKENS:
+        return (queries * queries.shape[3] ** -0.5 @ keys.mT).softmax(3) @ values
+    return functional.scaled_dot_product_attention(queries, keys, values)
 
 
 class Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(WIDTH, eps=1e-6), nn.LayerNorm(WIDTH, eps=1e-6)
-        self.qkv, self.out = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.fc1, self.fc2 = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+        self.qkv, self.out = Linear(WIDTH, 3 * WIDTH), Linear(WIDTH, WIDTH)
+        self.fc1, self.fc2 = Linear(WIDTH, 4 * WIDTH), Linear(4 * WIDTH, WIDTH)
         self.scale1, self.scale2 = nn.Parameter(torch.ones(WIDTH)), nn.Parameter(torch.ones(WIDTH))
 
     def forward(self, tokens: Tensor) -> Tensor:
         heads = (
             self.qkv(self.norm1(tokens)).reshape(-1, tokens.shape[1], 3, HEADS, WIDTH // HEADS).permute(2, 0, 3, 1, 4)
         )
-        attended = functional.scaled_dot_product_attention(heads[0], heads[1], heads[2]).transpose(1, 2).flatten(2)
-        tokens = tokens + self.scale1 * self.out(attended)
-        return tokens + self.scale2 * self.fc2(functional.gelu(self.fc1(self.norm2(tokens))))
+        attended = attention(heads[0], heads[1], heads[2]).transpose(1, 2).flatten(2)
+        tokens = tokens.addcmul(self.scale1, self.out(attended))
+        return tokens.addcmul(self.scale2, self.fc2(functional.gelu(self.fc1(self.norm2(tokens)))))
 
 
 class VisionTransformer(nn.Module):

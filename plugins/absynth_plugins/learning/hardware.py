@@ -2,6 +2,9 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 
 import torch
 
@@ -21,9 +24,9 @@ def has_bfloat16(on: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
-def prefers_integers(on: torch.device) -> bool:
-    """For layers that do not learn."""
-    return on.type == "cpu" and torch.cpu._is_avx2_supported() and not has_bfloat16(on)
+def has_onednn(on: torch.device) -> bool:
+    """Its kernels for x86, in integers too."""
+    return on.type == "cpu" and torch.cpu._is_avx2_supported() and torch.backends.mkldnn.is_available()
 
 
 def autocast(on: torch.device) -> torch.autocast:
@@ -33,6 +36,25 @@ def autocast(on: torch.device) -> torch.autocast:
 def describe(on: torch.device) -> str:
     name = torch.cuda.get_device_name(on) if on.type == "cuda" else f"{torch.get_num_threads()} threads"
     return f"{on.type} ({name}, {'bfloat16' if has_bfloat16(on) else 'float32'})"
+
+
+@contextmanager
+def helpers(busy: bool) -> Iterator[Executor]:
+    """Threads that each compute on one core, which is far more efficient than sharing every small operation. If they
+    will be `busy`, the caller keeps half of its cores."""
+    cores = torch.get_num_threads()
+    threads = ThreadPoolExecutor(min(16, cores), initializer=_keep_to_one_core)
+    torch.set_num_threads(max(1, cores // 2) if busy else cores)
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
+
+
+def _keep_to_one_core() -> None:
+    torch.get_num_threads()  # a thread's first use of torch resets its count
+    torch.set_num_threads(1)
 
 
 def keep_freed_memory() -> None:

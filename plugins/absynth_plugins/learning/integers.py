@@ -3,11 +3,30 @@
 import copy
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from absynth_dsl.arrays import Array, kernel
+
 Network = TypeVar("Network", bound=nn.Module)
 LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which larger weights would overflow
+
+
+@kernel
+def _quantised(rows: Array) -> tuple[Array, Array]:
+    """Bytes, with zero at 128, and each row's step."""
+    levels, steps = np.empty(rows.shape, np.uint8), np.empty((len(rows), 1), np.float32)
+    bits = rows.view(np.int32)  # less their sign they sort as the numbers do, and their maximum is vectorised
+    for row in range(len(rows)):
+        largest = np.int32(0)
+        for column in range(rows.shape[1]):
+            largest = max(largest, np.int32(bits[row, column] & 0x7FFFFFFF))
+        steps[row, 0] = np.int32(largest).view(np.float32) / 127 + 1e-12
+        factor = np.float32(1) / steps[row, 0]
+        for column in range(rows.shape[1]):
+            levels[row, column] = np.int32(rows[row, column] * factor + np.float32(128.5))
+    return levels, steps
 
 
 class _Linear(nn.Module):
@@ -21,12 +40,11 @@ class _Linear(nn.Module):
         self.weights = packed, scales, torch.zeros(len(weight), dtype=torch.long)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        steps = torch.maximum(tokens.amax(-1, keepdim=True), -tokens.amin(-1, keepdim=True)) / 127 + 1e-12
-        levels = torch.addcmul(torch.tensor(128.5), tokens, 1 / steps).to(torch.uint8)
+        levels, steps = map(torch.from_numpy, _quantised(tokens.flatten(0, -2).float().contiguous().numpy()))
         products = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 128, *self.weights, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.bias, products, steps, out=products)
+        return torch.addcmul(self.bias, products, steps, out=products).unflatten(0, tokens.shape[:-1])
 
 
 def in_integers(network: Network) -> Network:

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from absynth_plugins.learning import hardware
+
 MOMENTUM, WEIGHT_DECAY = 0.9, 0.05
 PRETRAINED_LR_SHARE = 0.5
 WARM_UP = 0.06  # of the schedule
@@ -33,6 +35,8 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     """Newton-Schulz iterations that bring every singular value near 1."""
     tall = matrix.shape[0] > matrix.shape[1]
     wide = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+    if hardware.has_bfloat16(matrix.device):
+        wide = wide.bfloat16()
     for _ in range(5):
         gram = wide @ wide.T
         wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)

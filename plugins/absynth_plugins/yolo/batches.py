@@ -4,8 +4,9 @@ A network with a frozen part spends most of a step in it. For such a network, cr
 features, and each serves several steps before a fresh one takes its place. Memory is the same for any dataset.
 """
 
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any
@@ -46,15 +47,15 @@ class Batches:
 
     def starting_at(self, step: int) -> Iterator[Batch]:
         size, reuse = self._options.batch, getattr(self._network, "reuse", 1)
-        fresh = self._fresh(step * size // reuse)
         if reuse == 1:
+            fresh = self._fresh(step * size)
             return (self._batch(list(islice(fresh, size))) for _ in count())
-        return self._pooled(fresh, reuse, np.random.default_rng([self._training.seed, step]))
+        ready = self._with_features(step * size // reuse)
+        return self._pooled(ready, reuse, np.random.default_rng([self._training.seed, step]))
 
-    def _pooled(self, fresh: Iterator[Crop], reuse: int, rng: np.random.Generator) -> Iterator[Batch]:
+    def _pooled(self, ready: Iterator[_Pooled], reuse: int, rng: np.random.Generator) -> Iterator[Batch]:
         size, pool = self._options.batch, dict[int, _Pooled]()
         slots = max(size, min(POOL_PIXELS // self._options.crop**2, len(self._training.examples)))
-        ready = self._with_features(fresh)
         while True:
             chosen = rng.choice(slots, size, replace=False).tolist()
             for slot in chosen:
@@ -64,14 +65,22 @@ class Batches:
             features = torch.stack([pool[slot].features for slot in chosen]).float().permute(0, 3, 1, 2)
             yield self._batch([pool[slot].crop for slot in chosen], features)
 
-    def _with_features(self, fresh: Iterator[Crop]) -> Iterator[_Pooled]:
-        network = in_integers(self._network) if hardware.prefers_integers(self._device) else self._network
-        while crops := list(islice(fresh, 4 if self._device.type == "cpu" else 32)):
+    def _with_features(self, first: int) -> Iterator[_Pooled]:
+        """The threads keep two batches ahead of the steps."""
+        network = in_integers(self._network) if hardware.has_onednn(self._device) else self._network
+        numbered, together = self._numbered(first), 4 if self._device.type == "cpu" else 32
+
+        def prepare(places: list[tuple[int, int]]) -> list[_Pooled]:
+            crops = list(map(self._crop, places))
             with torch.no_grad(), hardware.autocast(self._device):
                 features = network.frozen(as_batch([crop.image for crop in crops], self._device))
-            yield from (
-                _Pooled(crop, own.half()) for crop, own in zip(crops, features.permute(0, 2, 3, 1), strict=True)
-            )
+            return [_Pooled(crop, own.half()) for crop, own in zip(crops, features.permute(0, 2, 3, 1), strict=True)]
+
+        coming = deque[Future[list[_Pooled]]]()
+        while True:
+            coming.append(self._threads.submit(prepare, list(islice(numbered, together))))
+            if len(coming) * together > 2 * self._options.batch:
+                yield from coming.popleft().result()
 
     def _batch(self, crops: list[Crop], *features: Tensor) -> Batch:
         targets = {
@@ -85,7 +94,6 @@ class Batches:
         return Batch((images, *features), {key: torch.from_numpy(value).float() for key, value in targets.items()})
 
     def _fresh(self, first: int) -> Iterator[Crop]:
-        """Each crop follows from its number alone, so a resumed run goes on where it stopped."""
         numbered = self._numbered(first)
         coming = self._threads.map(self._crop, islice(numbered, 16))
         while True:
@@ -97,7 +105,8 @@ class Batches:
             yield from crops
 
     def _numbered(self, first: int) -> Iterator[tuple[int, int]]:
-        """Epochs and examples, from the `first` on."""
+        """Epochs and examples, from the `first` on. A crop follows from these alone, so a resumed run goes on where
+        it stopped."""
         examples = len(self._training.examples)
         for epoch in count(first // examples):
             order = np.random.default_rng([self._training.seed, epoch]).permutation(examples)

@@ -63,6 +63,7 @@ class YoloDetector:
 
     @classmethod
     def load(cls, folder: Path, device: str = "auto") -> "YoloDetector":
+        hardware.keep_freed_memory()
         with saved.reading(folder):
             settings = Settings(**json.loads((folder / "network.json").read_bytes()))
             task = "segment" if settings.masks else "detect"

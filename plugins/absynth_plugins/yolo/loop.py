@@ -3,7 +3,6 @@ cannot draw an image afresh."""
 
 import math
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +53,7 @@ def train(options: "Yolo", training: Training) -> History:
     epochs = options.epochs or (math.inf if options.minutes else DEFAULT_EPOCHS)
     steps, budget = epochs * len(training.examples) / options.batch, 60 * (options.minutes or math.inf)
     started, saved_at = time.monotonic() - state.seconds, state.seconds
-    with ThreadPoolExecutor(min(8, torch.get_num_threads())) as threads:
+    with hardware.helpers(busy=hasattr(network, "frozen")) as threads:
         batches = Batches(options, training, network, threads).starting_at(state.step)
         while (done := max(state.step / steps, state.seconds / budget)) < 1:
             set_rates(optimizers, trapezoid(done))
