@@ -43,8 +43,8 @@ def merged(found):
 @pytest.mark.parametrize("name", [family.__name__ for family in families["FAMILIES"]] + ["cube", "lump"])
 def test_a_part_s_views_do_not_depend_on_how_its_file_is_turned(name):
     surface = {"cube": trimesh.creation.box(), "lump": shapes.shape(12)}.get(name) or part(name)
-    first, second = (views.stable(mesh(surface, turn))[:, ::2, ::2, 0].astype(float) for turn in (None, 1))
-    assert min(np.abs(first[order] - second).mean() for order in views.AFTER) < 1
+    first, *others = (views.stable(mesh(surface, turn))[:, ::2, ::2, 0].astype(float) for turn in (None, 1, 2, 3))
+    assert max(min(np.abs(first[order] - other).mean() for order in views.AFTER) for other in others) < 1
 
 
 def test_only_look_alikes_merge_in_any_order_and_orientation():

@@ -9,6 +9,7 @@ from absynth_dsl.geometry.mesh import Mesh
 SHARPNESS = 100  # of the kernel over directions, whose width is about 6 degrees
 STEPS = 2**14  # in a quarter turn
 TIE_BREAK = 0.02  # the weight of where the surface is, against that of which way it faces
+TWIST = 0.002  # radians: of two turns that are mirror images, rounding would otherwise choose
 
 
 def own_axes(mesh: Mesh) -> Array:
@@ -35,7 +36,8 @@ def own_axes(mesh: Mesh) -> Array:
     for _ in range(8):  # mean shift
         directions = kernel(directions) @ normals
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    upright = transforms.turning_up(best(directions, 1)[0])
+    axis = best(directions, 1)[0]
+    upright = transforms.turning_up(np.copysign(1, areas @ (places @ axis) ** 3) * axis)
     around = np.concatenate([normals, places]) @ upright[:2].T @ [1, 1j]
     weights = np.concatenate([areas, TIE_BREAK * areas]) * np.abs(around) ** 4
     return transforms.about_z(-np.degrees(_mode(4 * np.angle(around), weights)) / 4) @ upright
@@ -48,6 +50,6 @@ def _by_area(areas: Array, count: int) -> Array:
 def _mode(angles: Array, weights: Array) -> float:
     """Where they are densest. A wide kernel follows the shape, and a narrow one settles on a tooth or a facet."""
     harmonics = np.arange(96)
-    kernel = np.exp(-((harmonics / 4) ** 2)) + 0.1 * np.exp(-((harmonics / 40) ** 2))
+    kernel = np.exp(-((harmonics / 4) ** 2) + TWIST * 1j) + 0.1 * np.exp(-((harmonics / 40) ** 2))
     series = np.vander(np.exp(-1j * angles), len(harmonics), increasing=True).T @ weights
     return float(np.fft.irfft(series * kernel, STEPS).argmax() * 2 * np.pi / STEPS)
