@@ -160,6 +160,21 @@ def test_resting_parts_are_stable_and_apart(project):
     assert ((low[:, None] > high).any(2) | np.eye(60, dtype=bool)).all()
 
 
+def test_stacked_distractors_lie_on_a_part_and_hide_some_of_it(project):
+    scene = {"objects": [{"file": "cube.stl", "unit": "mm"}], "distractors": {"count": 1, "size": 0.5}}
+    scene["camera"] = {"placement": {"type": "hemisphere", "elevation": 90}}
+    for index in range(5):
+        job = project.job(index, layout={"type": "rest", "count": 1, "stacked": 1}, **scene)
+        cube, distractor = map(world_vertices, job.bodies[:2])
+        assert [cube[:, 2].min(), distractor[:, 2].min()] == pytest.approx([0, 40], abs=0.01)
+        assert render_job(job).labels[0].visible_fraction < 1
+
+
+def test_without_a_part_stacked_distractors_lie_on_the_floor(project):
+    job = project.job(layout={"type": "rest", "empty": 1, "stacked": 1}, distractors={"count": 3})
+    assert [world_vertices(body)[:, 2].min() for body in job.bodies[:3]] == pytest.approx([0] * 3, abs=0.01)
+
+
 def test_upright_parts_stand_on_their_up_axis(project):
     job = project.job(objects=[{"file": "rod.stl", "unit": "mm", "up": "-y"}], layout={"type": "rest", "upright": True})
     assert [body.world_from_body.rotation[2][1] for body in parts(job)] == pytest.approx([-1] * job.labelled)

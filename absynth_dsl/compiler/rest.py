@@ -21,26 +21,32 @@ def rest(layout: Rest, items: list[Item], rng: Rng, meshes: MeshStore) -> Arrang
     along = [outline(i.mesh, meshes) * i.scale @ r[:2].T @ _AROUND for i, r in zip(items, rotations, strict=True)]
     spans = np.array([[points.min(0), points.max(0)] for points in along]).reshape(-1, 2, _AROUND.shape[1])
     widths = spans[:, 1] - spans[:, 0]
-    side = np.sqrt(0.85 * (widths.min(1) * widths.max(1)).sum() / density)
+    parts, above = [place for place, item in enumerate(items) if item.part], np.zeros(len(items), bool)
+    if parts and layout.stacked.support[1]:
+        above = (rng.random(len(items)) < layout.stacked.draw(rng)) & [not item.part for item in items]
+    side = np.sqrt(0.85 * (widths.min(1) * widths.max(1))[~above].sum() / density)
 
-    spots = np.zeros((len(items), 2))
-    taken = spans[:0]
-    for place in rng.permutation(len(items)):
+    origins = np.zeros((len(items), 3))
+    taken, tops = spans[:0], np.zeros(0)
+    for place in sorted(rng.permutation(len(items)), key=above.__getitem__):
         while True:
-            tries = rng.uniform(-0.5, 0.5, (40, 2)) * side
+            tries = rng.uniform(-0.5, 0.5, (40, 2))
+            if above[place]:
+                under = rng.choice(parts)
+                tries = origins[under, :2] + tries * widths[under].min()
+            else:
+                tries *= side
             moved = spans[place] + (tries @ _AROUND)[:, None]
-            apart = (moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])
-            if (free := apart.any(2).all(1)).any():
+            apart = ((moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])).any(2)
+            if above[place] or apart.all(1).any():
                 break
             side *= 1.03
-        spots[place] = tries[free.argmax()]
-        taken = np.concatenate([taken, moved[free.argmax()][None]])
-
-    placed = []
-    for item, rotation, spot in zip(items, rotations, spots, strict=True):
-        height = -(meshes[item.mesh].vertices @ (rotation[2] * item.scale).astype(np.float32)).min()
-        placed.append((item, transforms.pose(rotation, np.append(spot, height))))
-    return Arrangement(placed)
+        supports = np.where(apart, 0, tops + 1e-6).max(1, initial=0)
+        best, item = supports.argmin(), items[place]
+        heights = meshes[item.mesh].vertices @ (rotations[place][2] * item.scale).astype(np.float32)
+        origins[place] = *tries[best], supports[best] - heights.min()
+        taken, tops = np.concatenate([taken, moved[best][None]]), np.append(tops, origins[place, 2] + heights.max())
+    return Arrangement(list(zip(items, map(transforms.pose, rotations, origins), strict=True)))
 
 
 def _draw_rotation(item: Item, upright: bool, rng: Rng, meshes: MeshStore) -> Array:

@@ -53,6 +53,7 @@ class Rest(_Counted):
     density: Annotated[Varying[float], reals(0.01, 1)] = option(
         {"uniform": [0.15, 0.6]}, "The share of the floor that they cover, as far as they can without touching."
     )
+    stacked: Share = added(0, "The share of distractors that lie on top of a part, and so hide it even from above.")
 
 
 class Float(_Counted):

@@ -27,7 +27,7 @@ lighting:
   lights:
     - {type: point, count: {uniform: [0, 2]}}
 splits:
-  train: {scenes: 1800, views: 2}
+  train: {scenes: 3000, views: 2}
 labels: {boxes: amodal, min_visibility: 0.12}
 export: []
 train: {type: yolo, model: dinov2, minutes: 53}
