@@ -13,7 +13,7 @@ from absynth_dsl.geometry.mesh import Mesh
 from absynth_plugins.clustering.views import VIEWS
 from absynth_plugins.learning.pretrained import load_transformer, model_folder
 
-METHOD = 1  # raise it when the same mesh and model give other vectors
+METHOD = 2  # raise it when the same mesh and model give other vectors
 
 
 def embeddings(meshes: Sequence[Mesh], method: str, model: str) -> Array:
