@@ -34,6 +34,10 @@ class SceneError(AbsynthError):
         super().__init__("\n".join(map(str, self.faults)))
 
 
+def some_of(things: Sequence[object], most: int = 20) -> str:
+    return ", ".join(map(str, things[:most])) + (f" and {len(things) - most:,} more" if len(things) > most else "")
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The closest known word as a question, or else the list of them."""
     by_lower = {name.lower(): name for name in known}

@@ -24,12 +24,6 @@ def test_a_step_file_states_its_own_unit():
     assert motor.size_mm == pytest.approx([46, 46, 96], rel=1e-4)
 
 
-def test_a_unit_overrules_a_glb_that_is_named_but_not_one_that_a_pattern_finds(project):
-    path = project.part("block", trimesh.creation.box([4, 4, 4]), ".glb")
-    assert cad.load_models(path, "mm")[0].size_mm == (4, 4, 4)
-    assert cad.load_models(path.with_stem("*"), "mm")[0].size_mm == (4000, 4000, 4000)
-
-
 def test_a_glb_that_places_one_mesh_twice_spans_both(project):
     scene = trimesh.Scene()
     scene.add_geometry(trimesh.creation.box([0.01] * 3), geom_name="box")

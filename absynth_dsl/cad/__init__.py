@@ -2,18 +2,22 @@
 
 import glob
 import json
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from absynth_dsl import files
+from absynth_dsl.cad.companions import companions
 from absynth_dsl.errors import AbsynthError, suggestion
-from absynth_dsl.formats import GLTF, MAX_FILE_BYTES, SUFFIXES, UNITLESS, Unit
+from absynth_dsl.formats import GLTF, MAX_FILE_BYTES, MM_PER_UNIT, SUFFIXES, UNITLESS, Unit
 from absynth_dsl.geometry.mesh import Mesh
 
-CONVERSION = 1  # raise it when the same file gives another mesh
+CONVERSION = 2  # raise it when the same file gives another mesh
 SIZE_LIMITS_MM = (0.2, 30_000)
+ALIKE = 15  # the greatest ratio of lengths at which a part is of a size with those beside it
 
 
 @dataclass(frozen=True)
@@ -22,14 +26,22 @@ class Model:
 
     source: Path
     part: str
+    unit: Unit | None  # which it was read in, if not the file's own
     mesh_path: Path
+    earlier_names: tuple[str, ...]  # of its mesh, under each earlier `CONVERSION`
     size_mm: tuple[float, ...]
     triangles: int
     has_colors: bool
+    missing: tuple[str, ...]  # the material files and textures that its colours lack
 
     @property
     def mesh_name(self) -> str:
         return f"file:{self.mesh_path.stem}"
+
+    @property
+    def up(self) -> str:
+        """By its format's standard."""
+        return "y" if self.source.suffix.lower() in GLTF else "z"
 
 
 def find_files(pattern: Path) -> list[Path]:
@@ -50,68 +62,87 @@ def find_files(pattern: Path) -> list[Path]:
 
 
 def load_models(pattern: Path, unit: Unit | None, split: bool = False, *, any_size: bool = False) -> list[Model]:
-    """Every file of `pattern`, or an error with a line for each that is at fault."""
-    models, faults = [], []
-    for path in find_files(pattern):
-        suffix = path.suffix.lower()
-        # glTF is in metres by its standard, which many exporters ignore: naming the file alone overrules it.
-        applies = suffix in UNITLESS or (suffix in GLTF and path == pattern)
+    return load_files(find_files(pattern), unit, split, any_size=any_size)
+
+
+def load_files(paths: Sequence[Path], unit: Unit | None, split: bool = False, *, any_size: bool = False) -> list[Model]:
+    """The parts of every file, or an error with a line for each file that is at fault."""
+    loaded, faults, lengths = dict[Path, list[Model]](), [], list[float]()
+    for path in sorted(paths, key=lambda path: path.suffix.lower() in GLTF):
         try:
-            models += _load_file(path, unit if applies else None, split, any_size)
+            suffix = path.suffix.lower()
+            own = _gltf_unit(path, unit, split, lengths) if suffix in GLTF and not any_size else unit
+            loaded[path] = _load_file(path, own if suffix in UNITLESS | GLTF else None, split)
+            _check_size(loaded[path], any_size)
+            lengths += [_length(loaded[path])] * (suffix in UNITLESS)
         except (AbsynthError, OSError) as error:
             faults.append(f"{path.name}: {error}")
     if faults:
         raise AbsynthError("\n".join(faults))
-    return models
+    return [model for path in paths for model in loaded[path]]
 
 
-def _load_file(path: Path, unit: Unit | None, split: bool, any_size: bool) -> list[Model]:
-    if path.suffix.lower() not in SUFFIXES:
+def _gltf_unit(path: Path, unit: Unit | None, split: bool, others_mm: list[float]) -> Unit | None:
+    """glTF is in metres by its standard, which many exporters ignore, so a stated unit overrules that. Beside files
+    that need one, the unit may be meant for those alone; then the part is taken to be of a size with them."""
+    if unit is None or unit == "m" or not others_mm:
+        return unit
+    in_metres = _length(_load_file(path, None, split))
+    lengths = {None: in_metres, unit: in_metres * MM_PER_UNIT[unit] / 1000}
+    possible = [own for own, length in lengths.items() if SIZE_LIMITS_MM[0] <= length <= SIZE_LIMITS_MM[1]]
+    if len(possible) == 2:
+        possible = [own for own in possible if min(others_mm) / ALIKE < lengths[own] < max(others_mm) * ALIKE]
+    if len(possible) != 1:
+        raise AbsynthError(
+            f"is {in_metres:.4g} mm long in metres, as glTF should be, and {lengths[unit]:.4g} mm in {unit}; "
+            "name it on its own, with its `unit`"
+        )
+    return possible[0]
+
+
+def _length(models: list[Model]) -> float:
+    return max(max(model.size_mm) for model in models)
+
+
+def _check_size(models: list[Model], any_size: bool) -> None:
+    model = max(models, key=lambda model: max(model.size_mm))
+    size, (low, high) = " x ".join(f"{side:.4g}" for side in model.size_mm), SIZE_LIMITS_MM
+    if model.unit is None and model.source.suffix.lower() in UNITLESS:
+        raise AbsynthError(f"the file states no unit, and measures {size}; set `unit` to mm, cm, m or inch")
+    if not any_size and not low <= max(model.size_mm) <= high:
+        raise AbsynthError(f"the part measures {size} mm, outside the limits of {low} to {high} mm; check `unit`")
+
+
+def _load_file(path: Path, unit: Unit | None, split: bool) -> list[Model]:
+    if (suffix := path.suffix.lower()) not in SUFFIXES:
         raise AbsynthError(f"not a known CAD format; {suggestion(path.suffix, sorted(SUFFIXES))}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise AbsynthError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-    contents = [files.file_digest(file) for file in (path, *_companions(path))]
-    name = files.digest(CONVERSION, path.suffix.lower(), contents, unit, split)
-    index = files.cached(f"meshes/{name}.json", lambda: _convert(path, unit, split, name))
-    models = [
-        _describe(path, f"{path.stem}.{body}" if body else path.stem, index.with_name(file))
-        for body, file in json.loads(index.read_bytes()).items()
-    ]
-    model = max(models, key=lambda model: max(model.size_mm))
-    size = " x ".join(f"{side:.4g}" for side in model.size_mm)
-    if unit is None and path.suffix.lower() in UNITLESS:
-        raise AbsynthError(f"the file states no unit, and measures {size}; set `unit` to mm, cm, m or inch")
-    if not any_size and not SIZE_LIMITS_MM[0] <= max(model.size_mm) <= SIZE_LIMITS_MM[1]:
-        low, high = SIZE_LIMITS_MM
-        raise AbsynthError(f"the part measures {size} mm, outside the limits of {low} to {high} mm; check `unit`")
+    contents = [files.file_digest(file) for file in (path, *companions(path))]
+    *earlier, key = (files.digest(number, suffix, contents, unit, split) for number in range(1, CONVERSION + 1))
+    # The first conversion counted no texture of a PLY or a GLB file, and took no unit for glTF that a pattern found.
+    earlier.append(files.digest(1, suffix, contents[:1], unit, split))
+    earlier.append(files.digest(1, suffix, contents, None, split))
+    index = files.cached(f"meshes/{key}.json", lambda: _convert(path, unit, split, key))
+    found, stem = json.loads(index.read_bytes()), os.fsencode(path.stem).decode(errors="replace")
+    models = []
+    for body, file in found["bodies"].items():
+        part, mesh_path = f"{stem}.{body}" if body else stem, index.with_name(file)
+        names = tuple(f"file:{files.digest(own, body)}" for own in earlier)
+        models.append(Model(path, part, unit, mesh_path, names, *_describe(mesh_path), tuple(found["missing"])))
     return models
-
-
-def _companions(path: Path) -> list[Path]:
-    """The buffers, material files and textures that a file names."""
-    patterns = {
-        ".gltf": rb'"uri"\s*:\s*"([^"]{1,255})"',
-        ".obj": rb"\nmtllib\s+([^\r\n]+)",
-        ".mtl": rb"map_Kd\s+([^\r\n]+)",
-    }
-    if (pattern := patterns.get(path.suffix.lower())) is None:
-        return []
-    names = re.findall(pattern, b"\n" + path.read_bytes())
-    named = (path.parent / name.decode(errors="replace").strip().replace("%20", " ") for name in names)
-    found = [file for file in named if file.is_file()]
-    return found + [texture for file in found if path.suffix.lower() == ".obj" for texture in _companions(file)]
 
 
 def _convert(path: Path, unit: Unit | None, split: bool, key: str) -> bytes:
     """Caches each mesh, and gives their index."""
     from absynth_dsl.cad.read import read_meshes  # trimesh takes longer to import than a cached scene to validate
 
-    meshes = read_meshes(path, unit, split)
+    meshes, missing = read_meshes(path, unit, split)
     made = {body: files.cached(f"meshes/{files.digest(key, body)}.npz", mesh.to_bytes) for body, mesh in meshes.items()}
-    return json.dumps({body: file.name for body, file in made.items()}).encode()
+    return json.dumps({"bodies": {body: file.name for body, file in made.items()}, "missing": missing}).encode()
 
 
 @lru_cache(maxsize=4096)
-def _describe(source: Path, part: str, mesh_path: Path) -> Model:
+def _describe(mesh_path: Path) -> tuple[tuple[float, ...], int, bool]:
     mesh = Mesh.load(mesh_path)
-    return Model(source, part, mesh_path, tuple(mesh.size_mm.tolist()), len(mesh.faces), len(mesh.colors) > 0)
+    return tuple(mesh.size_mm.tolist()), len(mesh.faces), len(mesh.colors) > 0

@@ -94,7 +94,7 @@ def _resolve_path(node: Node, error: Any) -> Iterator[tuple[Node, Keys, str]]:
         nearby = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
         yield node, (), f"no such file or folder: {node.value}; {suggestion(path.name, sorted(nearby))}"
     elif error.schema.get("photos"):
-        from absynth_dsl.images import find_photos
+        from absynth_dsl.photos import find_photos
 
         if not find_photos([Path(node.value)]):
             yield node, (), f"there are no pictures in {node.value}"

@@ -18,8 +18,10 @@ class CadFiles(Section):
     file: Path = Field(
         description="A CAD file, a folder, or a pattern such as `parts/*.stl`.", json_schema_extra={"pattern_ok": True}
     )
-    unit: Unit | None = option(None, "The unit of STL, OBJ, PLY and OFF files, which state none.")
-    up: Literal["x", "y", "z", "-x", "-y", "-z"] = option("z", "The file's axis that points up when upright.")
+    unit: Unit | None = option(None, "Of STL, OBJ, PLY and OFF files, which state none, and of glTF if not metres.")
+    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = option(
+        None, "The file's axis that points up when upright. Left out: `z`, or `y` for glTF."
+    )
     _models: list[cad.Model] = PrivateAttr()
 
     @model_validator(mode="after")
@@ -39,11 +41,23 @@ class Source(Appearance, CadFiles):
     size: Length | None = option(None, "Shown with its longest side this long, in place of its true size.")
     scale: Annotated[Varying[float], reals(0.001, 1000)] = option(1, "A factor on the size of each instance.")
 
+    def length_mm(self, model: cad.Model) -> tuple[float, float]:
+        """The least and the greatest that an instance is likely to have."""
+        (low, high), sizes = self.scale.likely, self.size.likely if self.size else [max(model.size_mm)] * 2
+        return low * sizes[0], high * sizes[1]
+
     @model_validator(mode="after")
     def _has_colors(self) -> Self:
-        plain = [model.source.name for model in self.models if not model.has_colors]
-        if plain and "file" in self.color.values:
-            raise ValueError(f"`color` is `file`, but {plain[0]} has no colours; state one, or leave `color` out")
+        for model in self.models if "file" in self.color.values else ():
+            if model.missing:
+                raise ValueError(
+                    f"`color` is `file`, but {model.source.name} takes its colours from {model.missing[0]}, which is "
+                    "missing or unreadable; put it beside that file, or state a colour"
+                )
+            if not model.has_colors:
+                raise ValueError(
+                    f"`color` is `file`, but {model.source.name} has no colours; state one, or leave it out"
+                )
         return self
 
 
