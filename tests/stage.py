@@ -15,6 +15,7 @@ from absynth_dsl.compiler import compile_job
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Body, Camera, Effects, Job, Lighting, Material
+from absynth_dsl.progress import Progress
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "benchmarks/data"
@@ -34,6 +35,13 @@ def command(*arguments, **options):
     return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
 
 
+def python(program, *arguments, **options):
+    """What a program prints in a process of its own."""
+    ended = subprocess.run([sys.executable, "-c", program, *map(str, arguments)], capture_output=True, **options)
+    assert ended.returncode == 0, ended.stderr.decode()
+    return ended.stdout.decode()
+
+
 def meshes():
     return MeshStore(files.cache_folder() / "meshes")
 
@@ -41,6 +49,15 @@ def meshes():
 def contents(folder, *patterns):
     found = (path for pattern in patterns or ["**/*"] for path in folder.glob(pattern) if path.is_file())
     return {str(path.relative_to(folder)): path.read_bytes() for path in found}
+
+
+class Notes(Progress):
+    """Keeps what would be shown on the console."""
+
+    text = ""
+
+    def note(self, text):
+        self.text += f"{text}\n"
 
 
 class Project:
@@ -78,8 +95,8 @@ class Project:
     def job(self, index=0, split="train", **sections):
         return compile_job(split, absynth.validate(self.scene(**sections)).splits[split], index, meshes())
 
-    def run(self, *settings, out=None, workers=1, **sections):
-        return absynth.run(self.scene(**sections), settings, out=out or self.out, workers=workers)
+    def run(self, *settings, out=None, workers=1, progress=None, **sections):
+        return absynth.run(self.scene(**sections), settings, out=out or self.out, workers=workers, progress=progress)
 
 
 def body(mesh="box", size=(1, 1, 1), at=(0, 0, 0), part="part", rotation=None, **material):

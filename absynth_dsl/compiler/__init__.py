@@ -17,6 +17,8 @@ from absynth_dsl.spec.layout import Drop, Fixed, Float, Rest
 from absynth_dsl.spec.scene import Split
 from absynth_dsl.streams import Streams
 
+SHEET_GAP = 5e-5  # of the scene's extent; Cycles cannot tell surfaces apart that are a tenth as near
+
 
 def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: tuple[Path, ...] = ()) -> Job:
     """`photos` are the pictures in the split's `background.images`."""
@@ -29,7 +31,8 @@ def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: 
     cameras = [draw_camera(split.camera, view, corners, in_bin, streams("camera", view)) for view in range(split.views)]
 
     rng = streams("materials")
-    bodies = [_body(item, pose, appearance.draw_material(item, rng, meshes)) for item, pose in arrangement.placed]
+    placed = arrangement.clear_of_floor(SHEET_GAP * extent_mm, meshes)
+    bodies = [_body(item, pose, appearance.draw_material(item, rng, meshes)) for item, pose in placed]
     rng = streams("background")
     container = appearance.draw_container(extent_mm, rng)
     bodies += [_body(item, pose, container) for item, pose in arrangement.container]

@@ -11,16 +11,21 @@ from absynth_dsl.options import Varying
 from absynth_dsl.spec.camera import DEFAULT_FOV, Camera, Effects, FixedViews, Hemisphere
 
 
+def pinhole(camera: Camera, fov_deg: float) -> tuple[float, ...]:
+    """fx, fy, cx and cy."""
+    if camera.intrinsics:
+        return tuple(value for _, value in camera.intrinsics)
+    width, height = camera.resolution
+    focal = transforms.focal_px(width, fov_deg)
+    return focal, focal, (width - 1) / 2, (height - 1) / 2
+
+
 def draw_camera(camera: Camera, view: int, corners: Array, in_bin: bool, rng: Rng) -> job.Camera:
     """`corners` (N, 3) span the scene."""
     width, height = camera.resolution
-    cx, cy = (width - 1) / 2, (height - 1) / 2
-    if camera.intrinsics:
-        fx, fy, cx, cy = (value for _, value in camera.intrinsics)
-    elif camera.orthographic:
+    fx, fy, cx, cy = pinhole(camera, camera.fov.draw(rng) if camera.fov else DEFAULT_FOV)
+    if camera.orthographic:
         fx = fy = width / camera.orthographic.draw(rng)
-    else:
-        fx = fy = transforms.focal_px(width, camera.fov.draw(rng) if camera.fov else DEFAULT_FOV)
 
     if isinstance(placement := camera.placement, FixedViews):
         stated = placement.poses[view % len(placement.poses)]

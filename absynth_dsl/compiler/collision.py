@@ -60,6 +60,15 @@ def outline(name: str, meshes: MeshStore) -> Array:
     return vertices[np.unique(_farthest(vertices, 600))]
 
 
+@lru_cache(maxsize=2048)
+def thickness_mm(name: str, meshes: MeshStore) -> float:
+    """The least extent along the file's axes and the mesh's principal ones."""
+    points = outline(name, meshes)
+    centred = points - points.mean(0)
+    axes = np.linalg.eigh(centred.T @ centred)[1]
+    return float(min(np.ptp(centred @ axes, axis=0).min(), meshes[name].size_mm.min()))
+
+
 def _farthest(points: Array, directions: int) -> Array:
     """The index of the farthest point in each of some directions, spread evenly once the points are made round."""
     centred = points - points.mean(0)

@@ -1,11 +1,11 @@
 """The `drop` layout: where objects start, and whether they stayed in the bin."""
 
-from itertools import permutations
+from itertools import chain, permutations
 
 import numpy as np
 
 from absynth_dsl.arrays import Array, Rng
-from absynth_dsl.compiler.collision import Vessel, outline, solid, surface_file
+from absynth_dsl.compiler.collision import Vessel, outline, solid, surface_file, thickness_mm
 from absynth_dsl.compiler.items import Arrangement, Item
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.geometry import transforms
@@ -14,6 +14,7 @@ from absynth_dsl.job import Pose
 from absynth_dsl.spec.layout import Drop, MeshContainer
 
 ATTEMPTS = 4
+MESH_OPENING = 0.7  # of its length and width: nothing is known of it but that it is above the middle
 
 
 def drop(layout: Drop, items: list[Item], least_parts: float, rng: Rng, meshes: MeshStore) -> Arrangement:
@@ -23,7 +24,8 @@ def drop(layout: Drop, items: list[Item], least_parts: float, rng: Rng, meshes: 
         return Arrangement(_fall(items, np.array([side, side]), None, rng, meshes))
 
     if isinstance(layout.container, MeshContainer):
-        item = Item(layout.container.models[0].mesh_name, None, (1, 1, 1), up=layout.container.up)
+        [model] = layout.container.models
+        item = Item(model.mesh_name, None, (1, 1, 1), up=layout.container.up or model.up)
         size = np.abs(item.upright() @ item.size_mm(meshes))
         pose = transforms.pose(item.upright(), np.array([0, 0, size[2] / 2]))
         vessel, pieces = Vessel(size, 0, surface_file(item.mesh, pose, meshes)), [(item, pose)]
@@ -34,8 +36,7 @@ def drop(layout: Drop, items: list[Item], least_parts: float, rng: Rng, meshes: 
         else:
             size = np.array([max(side, 1.5 * sizes.max()), max(0.75 * side, 1.2 * sizes.max()), 0.3 * side])
         vessel, pieces = Vessel(size, wall), _walls(size, wall)
-    # Nothing is known of a mesh's opening but that it is above the middle.
-    opening = size[:2] * (0.7 if vessel.surface_file else 1)
+    opening = size[:2] * (MESH_OPENING if vessel.surface_file else 1)
     wanted = min(sum(item.part is not None for item in items), least_parts)
     for _ in range(ATTEMPTS):
         placed = _fall(items, opening, vessel, rng, meshes)
@@ -64,8 +65,7 @@ def _fall(
         if xyzw is None and item.part is None:
             continue
         if xyzw is None:
-            sizes = f"({_text(item.size_mm(meshes))} mm) does not fit into a bin of {_text(area_mm)} mm"
-            raise AbsynthError(f"the part '{item.part}' {sizes}; check its `unit` and `layout.container`")
+            raise AbsynthError(misfit(str(item.part), item.size_mm(meshes), area_mm))
         turned = points @ transforms.from_xyzw(xyzw).T
         low, extent = turned.min(0), np.ptp(turned, axis=0)
         spots = rng.uniform(-0.5, 0.5, (6, 1, 2)) * (area_mm - extent[:2]).clip(0) - extent[:2] / 2
@@ -73,32 +73,47 @@ def _fall(
         heights = np.where(over, stacked[:, 4], 0).max(1, initial=lowest_start)
         corner = np.append(spots[heights.argmin(), 0], heights.min() + 0.02 * extent.max())
         stacked = np.vstack([stacked, [*corner[:2], *(corner + extent)]])
-        falling[place] = Falling(shape, np.array(item.scale), item.size_mm(meshes), corner - low, xyzw)
+        thickness = thickness_mm(item.mesh, meshes) * item.scale[0] if item.part else np.inf
+        falling[place] = Falling(shape, np.array(item.scale), item.size_mm(meshes), thickness, corner - low, xyzw)
     if not falling:
         return []
 
-    order = sorted(falling)
+    order, thinnest = sorted(falling), min(body.thickness_mm for body in falling.values())
     placed = []
     for place, centre, xyzw in zip(order, *settle([falling[place] for place in order], vessel), strict=True):
         item, rotation = items[place], transforms.from_xyzw(xyzw)
         origin = centre - rotation @ (falling[place].solid.centre_mm * item.scale)
-        # The hulls are coarser than the mesh: a part that touches the floor is set on it exactly.
+        # The hulls are coarser than the mesh: a part that touches the floor is set on it exactly, unless there may
+        # be a thin one under it.
         lowest = origin[2] + (meshes[item.mesh].vertices @ (rotation[2] * item.scale)).min()
-        origin[2] -= lowest if lowest < 0.005 * item.size_mm(meshes).max() else 0
+        origin[2] -= lowest if lowest < min(0.005 * item.size_mm(meshes).max(), thinnest / 2) else 0
         placed.append((item, transforms.pose(rotation, origin)))
     return placed
 
 
 def _fitting_turn(points: Array, area_mm: Array, rng: Rng) -> Array | None:
-    """A random orientation in which the points pass the bin's opening, or else one that is square to it."""
+    """A random orientation in which the points pass the bin's opening, or else any."""
     for _ in range(50):
         xyzw = transforms.random_xyzw(rng)
         if (np.ptp(points @ transforms.from_xyzw(xyzw)[:2].T, axis=0) < area_mm).all():
             return xyzw
-    for x, y in rng.permutation([np.eye(3)[list(axes)] for axes in permutations(range(3), 2)]):
+    return passing_turn(points, area_mm, rng)
+
+
+def passing_turn(points: Array, area_mm: Array, rng: Rng) -> Array | None:
+    """Square to the opening if that will do. Whether there is one does not depend on `rng`."""
+    square = rng.permutation([np.eye(3)[list(axes)] for axes in permutations(range(3), 2)])
+    same = np.random.default_rng(0)
+    slanted = (transforms.from_xyzw(transforms.random_xyzw(same))[:2] for _ in range(2000))
+    for x, y in chain(square, slanted):
         if (np.ptp(points @ np.array([x, y]).T, axis=0) < area_mm).all():
             return np.roll(transforms.to_wxyz(np.array([x, y, np.cross(x, y)])), -1)
     return None
+
+
+def misfit(part: str, size_mm: Array, opening_mm: Array) -> str:
+    sizes = f"({_text(size_mm)} mm) does not fit into a bin of {_text(opening_mm)} mm"
+    return f"the part '{part}' {sizes}; check its `unit` and `layout.container`"
 
 
 def _walls(size: Array, wall: float) -> list[tuple[Item, Pose]]:

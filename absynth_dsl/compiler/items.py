@@ -58,6 +58,20 @@ class Arrangement:
             corners.append(BOX_CORNERS * item.size_mm(meshes) @ world_from_body[:3, :3].T + world_from_body[:3, 3])
         return np.concatenate(corners or [BOX_CORNERS * 100])
 
+    def clear_of_floor(self, gap_mm: float, meshes: MeshStore) -> list[tuple[Item, Pose]]:
+        """A part with no thickness would z-fight with the floor that it lies on, so it is lifted by the gap."""
+        if self.floor_mm is None:
+            return self.placed
+        floor_mm, placed = 0 if self.container else self.floor_mm, []
+        for item, pose in self.placed:
+            if item.part and not (meshes[item.mesh].closed and item.size_mm(meshes).min() > gap_mm):
+                x, y, z = pose.translation_mm
+                height = z + float((meshes[item.mesh].vertices @ np.multiply(pose.rotation[2], item.scale)).min())
+                if abs(height - floor_mm) < gap_mm:
+                    pose = Pose(rotation=pose.rotation, translation_mm=(x, y, z - height + floor_mm + gap_mm))
+            placed.append((item, pose))
+        return placed
+
 
 def draw_parts(split: Split, rng: Rng) -> list[Item]:
     choices = _choices(split)
@@ -93,7 +107,7 @@ def _by_weight(choices: list[tuple[Objects, cad.Model]], count: int, rng: Rng) -
 def _item(entry: Source, model: cad.Model, part: str | None, camera: Camera, rng: Rng) -> Item:
     scale = entry.scale.draw(rng) * (entry.size.draw(rng) / max(model.size_mm) if entry.size else 1)
     longest_mm = entry.scale.support[1] * (entry.size.support[1] if entry.size else max(model.size_mm))
-    return Item(_resolvable(model, longest_mm, camera), part, (scale, scale, scale), entry, entry.up)
+    return Item(_resolvable(model, longest_mm, camera), part, (scale, scale, scale), entry, entry.up or model.up)
 
 
 def _resolvable(model: cad.Model, longest_mm: float, camera: Camera) -> str:
