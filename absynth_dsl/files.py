@@ -62,8 +62,41 @@ def remove(path: Path) -> None:
 
 
 def write(path: Path, content: bytes | str) -> None:
+    """What is not UTF-8 in a file's name is written as the escape that JSON and YAML read it back from."""
     with replacing(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+        scratch.write_bytes(b"".join(pieces([content] if isinstance(content, str) else content)))
+
+
+def pieces(content: bytes | Iterable[str]) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else (text.encode(errors="backslashreplace") for text in content)
+
+
+def write_pieces(path: Path, content: Iterable[bytes]) -> str:
+    """Gives the file's digest."""
+    hashed = hashlib.sha256()
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        for piece in content:
+            hashed.update(piece)
+            file.write(piece)
+    return hashed.hexdigest()[:24]
+
+
+def link_tree(source: Path, folder: Path) -> None:
+    shutil.copytree(source, folder, copy_function=lambda old, new: link(Path(old), Path(new)))
+
+
+def walk(folder: Path) -> list[Path]:
+    """The files in and below a folder, in order and without hidden ones. Links are followed, unless they lead back."""
+
+    def below(inner: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+        real = inner.resolve()
+        if not any(own.is_relative_to(real) for own in above):
+            with os.scandir(inner) as listing:
+                entries = [entry for entry in listing if not entry.name.startswith(".")]
+            for entry in entries:
+                yield from below(inner / entry.name, (*above, real)) if entry.is_dir() else [inner / entry.name]
+
+    return sorted(below(folder, ()))
 
 
 def link(source: Path, path: Path) -> None:
@@ -86,8 +119,12 @@ def cached(name: str, make: Callable[[], bytes]) -> Path:
     """The cache's file of that name, made first if need be. The name must say all that it depends on."""
     path = cache_folder() / name
     if not path.exists():
-        with replacing(path, shared=True) as scratch:
-            scratch.write_bytes(make())
+        try:
+            with replacing(path, shared=True) as scratch:
+                scratch.write_bytes(make())
+        except PermissionError:  # Windows replaces no open file: another process has made it meanwhile, and reads it
+            if not path.exists():
+                raise
     return path
 
 

@@ -4,16 +4,17 @@ The world has Z up and the floor, or a bin's inner floor, at z = 0. Cameras foll
 and the centre of the first pixel at (0, 0). Colours are linear RGB.
 """
 
-from typing import Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 Vector: TypeAlias = tuple[float, float, float]
 Rotation: TypeAlias = tuple[Vector, Vector, Vector]
 Pass: TypeAlias = Literal["rgb", "instance", "depth", "normal", "uv", "object_coordinates", "amodal", "semantic"]
 PIXEL_PASSES: tuple[Pass, ...] = ("rgb", "instance", "depth", "normal", "uv", "object_coordinates")
 """Those that are a file of each frame. Amodal masks go with the labels, and `semantic` follows the class map."""
-
+FileName: TypeAlias = Annotated[str, PlainSerializer(lambda name: name.encode(errors="backslashreplace").decode())]
+"""JSON cannot hold the bytes of one that is not UTF-8."""
 
 SPOT_BLEND = 0.15
 
@@ -34,7 +35,7 @@ class Pose(Record):
 class Texture(Record):
     """A picture that multiplies a material's colour, repeated every `size_mm`."""
 
-    image: str | int  # a file, or the seed of a generated picture
+    image: FileName | int  # a file, or the seed of a generated picture
     size_mm: float
     offset: tuple[float, float]
     strength: float  # 0 leaves the colour plain
@@ -65,7 +66,7 @@ class Light(Record):
 
 
 class Lighting(Record):
-    hdri: str  # a bundled name or a file
+    hdri: FileName  # a bundled name or a file
     rotation_deg: float
     intensity: float  # the mean radiance of the HDRI's upper half
     ambient: Vector = (0, 0, 0)  # radiance from all around

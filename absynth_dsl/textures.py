@@ -8,6 +8,7 @@ import numpy as np
 
 from absynth_dsl import hdris, images
 from absynth_dsl.arrays import Array, Image, Rng
+from absynth_dsl.photos import read_photo
 
 GENERATED = 400  # how many different generated pictures there are
 LIVERIES = 100  # and how many more of a painted surface with labels, whose seeds are negative
@@ -18,7 +19,7 @@ SIDE = 512
 def texture(image: str | int) -> Image:
     """(SIDE, SIDE, 3): the middle of a file, or the generated picture of that seed."""
     if isinstance(image, str):
-        photo = images.read_photo(Path(image))
+        photo = read_photo(Path(image))
         side = min(photo.shape[:2])
         top, left = (np.array(photo.shape[:2]) - side) // 2
         return images.resize(photo[top : top + side, left : left + side], SIDE, SIDE)

@@ -14,6 +14,7 @@ import numpy as np
 import absynth_dsl as absynth
 from absynth_dsl import files, images
 from absynth_dsl.motion import around, cut
+from absynth_dsl.photos import read_photo
 
 HERE, OUT = Path(__file__).parent, Path("runs/lmo_classify")
 SCENE = HERE / "scenes/lmo_classify.yaml"
@@ -24,7 +25,7 @@ def write_crops() -> None:
     coco, rng = json.loads((HERE / "data/lmo/annotations.json").read_bytes()), np.random.default_rng(0)
     names, pictures = ({row["id"]: row for row in coco[key]} for key in ("categories", "images"))
     for row in (row for row in coco["annotations"] if row["visible_fraction"] > 0.5):
-        photo = images.read_photo(HERE / "data/lmo/images" / Path(pictures[row["image_id"]]["file_name"]).name)
+        photo = read_photo(HERE / "data/lmo/images" / Path(pictures[row["image_id"]]["file_name"]).name)
         crop = cut(photo, around(row["bbox"], 640, 480))
         dark = (crop / 4 + rng.normal(0, 3, crop.shape)).round().clip(0, 255).astype(np.uint8)
         for light, image in ("day", crop), ("dark", dark):

@@ -5,6 +5,7 @@
 Both pictures are developed by the same camera model, with its blur, noise and JPEG turned off.
 """
 
+import os
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -19,7 +20,6 @@ import numpy as np
 import absynth_dsl as absynth
 from absynth_dsl import engines
 from absynth_dsl.pipeline.tasks import SplitTasks
-from absynth_dsl.quiet import silenced
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
 LIT = ["render={engine: kubric, shading: lit}", "camera.effects={blur: 0, noise: 0, jpeg: 0}"]
@@ -29,7 +29,8 @@ def render(stock: bool) -> tuple[float, np.ndarray]:
     from absynth_dsl.engines.kubric import view
 
     spec = absynth.validate(SCENE, LIT + ["render.samples=128"] * stock)
-    with tempfile.TemporaryDirectory() as scratch, silenced():
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender's log
+    with tempfile.TemporaryDirectory() as scratch:
         tasks = SplitTasks.prepare(spec, "train", Path(scratch))
         job = tasks.job(0)
         with patch.object(view, "_economise") if stock else nullcontext():

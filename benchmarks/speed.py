@@ -21,7 +21,7 @@ import absynth_dsl as absynth
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Job
-from absynth_dsl.pipeline.workers import cores
+from absynth_dsl.machine import cores
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
 

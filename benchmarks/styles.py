@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from absynth_dsl import images
+from absynth_dsl.photos import find_photos, read_photo
 from absynth_plugins.canny import Canny
 from absynth_plugins.geometric import Geometric
 from absynth_plugins.learning.tensors import draw
@@ -22,13 +23,11 @@ def steadiness(style, photo: np.ndarray) -> float:
 
 if __name__ == "__main__":
     data, generator = Path(__file__).parent / "data", Generator().eval()
-    photo = images.read_photo(images.find_photos([data / "lmo/images"])[0])
+    photo = read_photo(find_photos([data / "lmo/images"])[0])
     ours = min(timeit.repeat(lambda: Geometric()(photo), number=1, repeat=10))
     theirs = min(timeit.repeat(lambda: draw(generator, photo), number=1, repeat=3))
     print(f"640x480: geometric {1000 * ours:.0f} ms, the generator {1000 * theirs:.0f} ms, {theirs / ours:.0f}x")
     for name in ("lmo/images", "lego_real/images", "photos"):
-        photos = [
-            images.resize_long_side(images.read_photo(path), 640) for path in images.find_photos([data / name])[::5]
-        ]
+        photos = [images.resize_long_side(read_photo(path), 640) for path in find_photos([data / name])[::5]]
         means = [np.mean([steadiness(style, photo) for photo in photos]) for style in (Geometric(), Canny())]
         print(f"{name}, at a third of the brightness with noise: geometric {means[0]:.2f}, canny {means[1]:.2f}")

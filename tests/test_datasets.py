@@ -7,6 +7,7 @@ import pytest
 
 import absynth_dsl as absynth
 from absynth_dsl import images
+from absynth_dsl.photos import read_photo
 from absynth_plugins.canny import Canny
 from stage import Project, contents
 
@@ -39,7 +40,7 @@ def test_a_style_and_fusion_apply_to_an_existing_dataset(project, source, kind):
     )
     assert labels(project.out, "train", "segmentation") == expected
     for split, is_fused in ("train", True), ("val", False):
-        plain = Canny()(images.read_photo(source / f"coco/{split}/000000_0000.jpg"))
+        plain = Canny()(read_photo(source / f"coco/{split}/000000_0000.jpg"))
         drawn = images.decode(next(run.dataset.views(split)).image.read_bytes())
         assert ((drawn <= plain).all(), (drawn < plain).any()) == (True, is_fused)
     assert absynth.run(scene, out=project.out).redone == ()
@@ -61,12 +62,6 @@ def test_what_a_dataset_cannot_do_is_said(project, source, text, words):
         absynth.validate(project.write(f"version: 1\n{text}".replace("SOURCE", str(source))))
 
 
-def test_boxes_alone_do_not_pass_for_masks(project, source):
-    scene = project.write(f"version: 1\nsplits: {{train: {{dataset: {source}/yolo}}}}\nexport: [yolo_segment]")
-    with pytest.raises(absynth.AbsynthError, match="needs a mask for each label"):
-        absynth.run(scene, out=project.out, workers=1)
-
-
 def test_photographs_that_are_trained_on_are_never_scored(project, source, third_party, monkeypatch):
     import third
 
@@ -78,7 +73,7 @@ def test_photographs_that_are_trained_on_are_never_scored(project, source, third
     )
     run = project.run(real=real, train={"type": "guess"}, splits=splits | {"test": {"dataset": real["dataset"]}})
     drawn = [example.draw(np.random.default_rng(0)).tobytes() for example in given[0].examples]
-    photos = {images.read_photo(path).tobytes() for path in source.glob("coco/train/*")}
+    photos = {read_photo(path).tobytes() for path in source.glob("coco/train/*")}
     assert (len(drawn), sum(picture in photos for picture in drawn), len(photos & set(drawn))) == (10, 4, 2)
     assert len(list(project.out.glob("yolo/images/train/*"))) == 6
     evaluation = absynth.evaluate(project.out, source / "coco/train.json")

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from absynth_dsl import images
+from absynth_dsl.photos import read_photo
 
 PROBE = """<script>
 const shown = name => [...document.querySelectorAll(name)].some(node => getComputedStyle(node).display != "none");
@@ -48,7 +48,7 @@ def test_overlays_switch_and_a_name_stays_text(project, third_party):
         "wide": False,
         "headings": ["Scores on val", "Training", "Dataset", "Samples", "Time"],
     }
-    assert images.read_photo(shot).std() > 20
+    assert read_photo(shot).std() > 20
 
 
 def test_advice_names_what_is_off(project):

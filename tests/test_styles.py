@@ -12,6 +12,7 @@ from torch.nn import functional
 import absynth_dsl as absynth
 from absynth_dsl import images
 from absynth_dsl.conformance import check
+from absynth_dsl.photos import find_photos, read_photo
 from absynth_plugins.canny import Canny
 from absynth_plugins.geometric import Geometric
 from absynth_plugins.geometric.truth import true_lines
@@ -64,8 +65,8 @@ def test_geometric_draws_the_geometry_and_not_the_shadow_or_the_texture():
 @needs_data
 def test_geometric_draws_a_dark_and_noisy_photograph_nearly_the_same():
     rng, correlations = np.random.default_rng(0), []
-    for path in images.find_photos([DATA / "lmo/images"])[::20]:
-        photo = images.read_photo(path)
+    for path in find_photos([DATA / "lmo/images"])[::20]:
+        photo = read_photo(path)
         dark = (photo / 3 + rng.normal(0, 3, photo.shape)).round().clip(0, 255).astype(np.uint8)
         correlations.append(np.corrcoef(Geometric()(photo).ravel(), Geometric()(dark).ravel())[0, 1])
     assert np.mean(correlations) > 0.85
@@ -132,8 +133,8 @@ def test_abstract_draws_any_pictures_and_overwrites_none(project):
     project.write("nothing", "in/bad.jpg")
     result = command("abstract", "in", "--style", "{type: sobel, black: 9}", "--out", "in", cwd=project.folder)
     assert (result.returncode, "bad.jpg: not a readable picture" in result.stderr) == (1, True)
-    assert (images.read_photo(project.folder / "in/a.png") == RGB).all()
-    assert (images.read_photo(project.folder / "in/a-2.png")[..., 0] == Sobel(black=9)(RGB)).all()
+    assert (read_photo(project.folder / "in/a.png") == RGB).all()
+    assert (read_photo(project.folder / "in/a-2.png")[..., 0] == Sobel(black=9)(RGB)).all()
     assert (project.folder / "in/é b.png").exists()
     [stacked] = absynth.abstract(project.folder / "in/a.png", ["canny", "sobel"], project.out, size=32).paths.values()
     assert images.decode(stacked.read_bytes()).shape == (32, 32, 3)

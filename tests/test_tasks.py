@@ -14,6 +14,7 @@ from absynth_dsl import images, masks
 from absynth_dsl.labelled import Truth
 from absynth_dsl.model.model import Detection
 from absynth_dsl.model.scores import score
+from absynth_dsl.photos import read_photo
 from absynth_dsl.plugin import Drawn, Example, Training
 from absynth_plugins.learning import checkpoint
 from absynth_plugins.yolo import Yolo
@@ -86,9 +87,7 @@ def test_a_classifier_of_crops_is_trained_scored_and_exported(project):
     crop = next(project.out.glob("yolo_classify/val/rod/*"))
     [row] = absynth.predict(project.out, crop, out=project.folder / "drawn").as_json()
     assert set(row) == {"file_name", "class", "score"}
-    scores, classes = onnxruntime.InferenceSession(absynth.export(project.out)).run(
-        None, {"image": images.read_photo(crop)}
-    )
+    scores, classes = onnxruntime.InferenceSession(absynth.export(project.out)).run(None, {"image": read_photo(crop)})
     assert (["cube", "rod"][classes[0]], scores[0]) == (row["class"], pytest.approx(row["score"], abs=0.02))
 
 

@@ -1,6 +1,6 @@
 """The dataset as exports, training and the report see it: stored labels under one class map and one threshold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,11 +26,17 @@ def mask(rle: str, view: View) -> Array:
     return np.ascontiguousarray(masks.decode(rle, view.height, view.width))
 
 
+def is_tiny(label: Label, rule: Labels) -> bool:
+    """What someone has labelled in a photograph stays, however small."""
+    return label.pixels_visible < rule.min_pixels and label.camera_from_part is not None
+
+
 def annotate(view: View | Frame, class_of: Mapping[str, int], rule: Labels, crowds: bool = False) -> list[Annotation]:
     height, width = (view.height, view.width) if isinstance(view, View) else view.instance.shape
     kept = []
     for label in view.labels:
-        if label.visible_fraction >= rule.min_visibility and label.part in class_of and (crowds or not label.crowd):
+        shown = label.visible_fraction >= rule.min_visibility and not is_tiny(label, rule)
+        if shown and label.part in class_of and (crowds or not label.crowd):
             x, y, w, h = label.box_amodal if rule.boxes == "amodal" else label.box_visible
             left, top = max(x, 0), max(y, 0)
             box = left, top, min(x + w, width) - left, min(y + h, height) - top
@@ -47,8 +53,8 @@ class Dataset:
     rule: Labels
     meshes: Mapping[str, Path]  # of each part
 
-    def views(self, split: str) -> Iterator[View]:
-        for index in range(self.scenes[split]):
+    def views(self, split: str, scenes: Iterable[int] | None = None) -> Iterator[View]:
+        for index in range(self.scenes[split]) if scenes is None else scenes:
             yield from SceneFolder(self.root, split, index).views()
 
     def samples(self, split: str) -> list[View]:

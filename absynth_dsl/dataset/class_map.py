@@ -13,10 +13,11 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from absynth_dsl.errors import AbsynthError, suggestion
 from absynth_dsl.job import Record
+from absynth_dsl.names import merged_name, spellings
 from absynth_dsl.plugin.kinds import Pair
 from absynth_dsl.spec.scene import Spec
 
-LONGEST_NAME = 60
+Classes = Mapping[str, Sequence[str]]
 
 
 class ClassMap(Record):
@@ -34,10 +35,12 @@ class ClassMap(Record):
         """Each part's place in `names`."""
         return {part: place for place, parts in enumerate(self.classes.values()) for part in parts}
 
-    def by_any_name(self, class_by_part: Mapping[str, str]) -> dict[str, int]:
-        """A dataset may name a label by its class, its part, or the class that the scene gave the part."""
+    def by_any_name(self, class_by_part: Mapping[str, str], spelled: Iterable[str] = ()) -> dict[str, int]:
+        """A dataset may name a label by its class, its part, or the class that the scene gave the part; and in any
+        case, with spaces, hyphens or underscores. `spelled` are the names that it has."""
         stated = {name: self.class_of[part] for part, name in class_by_part.items()}
-        return stated | {name: place for place, name in enumerate(self.names)} | self.class_of
+        known = stated | {name: place for place, name in enumerate(self.names) if self.classes[name]} | self.class_of
+        return known | {name: known[meant] for name, meant in spellings(spelled, known).items()}
 
     def broken_pairs(self) -> list[str]:
         pairs = [("apart", *pair) for pair in self.apart] + [("together", *pair) for pair in self.together]
@@ -69,7 +72,7 @@ def from_classes(
             merged |= dict.fromkeys(union := first | second, union)
     classes: dict[str, tuple[str, ...]] = {}
     for part, name in class_by_part.items():
-        joined = _joined(sorted(merged[name]))
+        joined = merged_name(sorted(merged[name]))
         classes[joined] = (*classes.get(joined, ()), part)
     result = ClassMap(classes=classes, apart=tuple(apart), together=tuple(together))
     if faults := result.broken_pairs():
@@ -77,28 +80,44 @@ def from_classes(
     return result
 
 
-def _joined(names: list[str]) -> str:
-    whole = "+".join(names)
-    return whole if len(whole) <= LONGEST_NAME or len(names) < 4 else f"{names[0]}+{names[1]}+{len(names) - 2} more"
+def keeping_ids(classes: Classes, earlier: Classes) -> dict[str, tuple[str, ...]]:
+    """Each class in the place of the earlier one that had its name or else a part of it, and the new ones last. A class
+    that is gone keeps its place with no parts, unless all are."""
+    heirs = {name: name for name in earlier if name in classes}
+    for name, parts in classes.items():
+        free = (old for old, own in earlier.items() if old not in heirs and not set(own).isdisjoint(parts))
+        if name not in earlier and (old := next(free, None)) is not None:
+            heirs[old] = name
+    places = [heirs.get(old, old) for old in earlier] if heirs else []
+    return {name: tuple(classes.get(name, ())) for name in (*places, *classes)}
+
+
+def trimmed(classes: Mapping[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """Without the classes at the end that have no parts."""
+    items = list(classes.items())
+    return dict(items[: max((place for place, (_, parts) in enumerate(items, 1) if parts), default=0)])
 
 
 def _unknown(named: Iterable[str], parts: Collection[str]) -> list[str]:
     return [f"'{part}' is no part of the scene; {suggestion(part, parts)}" for part in named if part not in parts]
 
 
-def read(path: Path, parts: Collection[str]) -> ClassMap:
-    """A user's class map, which must name each of `parts` once."""
+def parse(path: Path) -> ClassMap:
     try:
-        class_map = ClassMap.model_validate(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
+        return ClassMap.model_validate(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
     except ValidationError as error:
         raise AbsynthError(f'{path}: expected {{"classes": {{"<class>": ["<part>", ...]}}}}') from error
     except (OSError, ValueError) as error:
         raise AbsynthError(f"{path}: {error}") from error
+
+
+def read(path: Path, parts: Collection[str]) -> ClassMap:
+    """A user's class map, which must name each of `parts` once."""
+    class_map = parse(path)
     named = Counter(part for members in class_map.classes.values() for part in members)
     faults = _unknown(named, parts)
     faults += [f"'{part}' is listed more than once" for part, count in named.items() if count > 1]
     faults += [f"the part '{part}' is in no class" for part in parts if part not in named]
-    faults += [f"the class '{name}' has no parts" for name, members in class_map.classes.items() if not members]
     if faults := faults or class_map.broken_pairs():
         raise AbsynthError("\n".join(f"{path}: {fault}" for fault in faults))
     return class_map

@@ -10,12 +10,11 @@ from absynth_dsl.frame import Frame, Label
 from absynth_dsl.job import Camera, Effects, Pass, Pose
 from absynth_dsl.labelled import Photo, Truth
 from absynth_dsl.motion import around, cut
-
-PASSES: tuple[Pass, ...] = ("rgb", "instance", "uv")
+from absynth_dsl.photos import read_photo
 
 
 def as_frame(photo: Photo, long_side_px: int, passes: Collection[Pass]) -> Frame:
-    original = images.read_photo(photo.path)
+    original = read_photo(photo.path)
     rgb = images.resize_long_side(original, long_side_px)
     labelled = list(_labels(photo.truths_at(original.shape, rgb.shape, with_masks=True), *rgb.shape[:2]))
     instance, uv = np.zeros(rgb.shape[:2], np.uint16), np.zeros(rgb.shape, np.uint16)

@@ -2,13 +2,15 @@
 
 import csv
 import io
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from absynth_dsl import drawing, files, images
 from absynth_dsl.arrays import Image
-from absynth_dsl.errors import AbsynthError, suggestion
+from absynth_dsl.errors import AbsynthError
 from absynth_dsl.job import Record
 from absynth_dsl.labelled import Labelled, Photo, Truth, read_labelled
 from absynth_dsl.model import MIN_SCORE
@@ -16,6 +18,8 @@ from absynth_dsl.model.model import Model, load_model
 from absynth_dsl.model.scores import Accuracy, Confusion, Scores, Trial
 from absynth_dsl.model.trials import NOTHING, measure, naming, trials, without_classes, worst
 from absynth_dsl.motion import cut
+from absynth_dsl.names import spellings, unmatched
+from absynth_dsl.photos import read_photo
 from absynth_dsl.plugin.training import Task
 from absynth_dsl.progress import Progress
 
@@ -37,18 +41,25 @@ class Evaluation(Record):
 
 
 def evaluate(
-    run: Path | str, dataset: Path | str, *, out: Path | str | None = None, progress: Progress | None = None
+    run: Path | str,
+    dataset: Path | str,
+    *,
+    out: Path | str | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
 ) -> Evaluation:
     """A label's class may be named as the model's is, or as one of its parts. Files are written only to `out`."""
-    model, progress = load_model(run), progress or Progress()
+    model, progress = load_model(run, device), progress or Progress()
     card = model.card
-    photos, unknown = matched(read_labelled(Path(dataset), card.boxes), card.classes, card.task)
-    if unknown:
-        progress.note(f"Left out, as the model does not know them: {', '.join(unknown)}")
+    labelled = read_labelled(Path(dataset), card.boxes)
+    photos, unknown, left_out = matched(labelled, card.classes, card.task)
+    labelled.headers()
+    for note in filter(None, [*labelled.notes, left_out]):
+        progress.note(note)
     tried, trained_on, seen = list[Trial](), [], set(card.photos)
     with progress.stage("Evaluating", len(photos)) as stage:
         for photo in photos:
-            rgb = images.read_photo(photo.path)
+            rgb = read_photo(photo.path)
             if seen and images.fingerprint(rgb) in seen:
                 trained_on.append(photo.path)
             else:
@@ -79,30 +90,29 @@ def evaluate(
     return evaluation
 
 
-def matched(dataset: Labelled, classes: Mapping[str, Sequence[str]], task: Task) -> tuple[list[Photo], tuple[str, ...]]:
-    """The photographs with their labels renamed to `classes`, and the names that match none."""
+def matched(
+    dataset: Labelled, classes: Mapping[str, Sequence[str]], task: Task
+) -> tuple[list[Photo], tuple[str, ...], str | None]:
+    """The photographs with their labels renamed to `classes`, the names that match none, and what to say of those."""
     if task != "classify" and not dataset.has_boxes:
         raise AbsynthError("a folder for each class has no boxes, so it can only score a classifier")
     of_part = {part: name for name, parts in classes.items() for part in parts}
-    known = of_part | {name: name for name in classes}
+    known = of_part | {name: name for name, parts in classes.items() if parts}
+    meant = spellings(dataset.counts(), known)
 
     def renamed(truth: Truth) -> Truth | None:
-        part = next((name for name in (truth.part, truth.class_name) if name in of_part), None)
-        name = known.get(truth.class_name) or (part and of_part[part])
+        spelled = meant.get(truth.class_name, "")
+        part = next((name for name in (truth.part, spelled) if name in of_part), None)
+        name = known.get(spelled) or (part and of_part[part])
         return replace(truth, class_name=name, part=part) if name else None
 
-    truths = [truth for photo in dataset.photos for truth in photo.truths]
-    unknown = [truth.class_name for truth in truths if not renamed(truth)]
-    if truths and len(unknown) == len(truths):
-        raise AbsynthError(
-            f"no class of the dataset is the model's. For '{min(unknown)}', {suggestion(min(unknown), known)}"
-        )
+    counts = Counter((renamed(truth) or truth).class_name for photo in dataset.photos for truth in photo.truths)
     photos = [replace(photo, truths=tuple(filter(None, map(renamed, photo.truths)))) for photo in dataset.photos]
-    return photos, tuple(sorted(set(unknown)))
+    return photos, tuple(sorted(counts.keys() - known)), unmatched(counts, known)
 
 
 def _pictures(model: Model, trial: Trial) -> list[tuple[str, Image]]:
-    photo, name = images.read_photo(Path(trial.source)), Path(trial.source).name
+    photo, name = read_photo(Path(trial.source)), Path(trial.source).name
     if model.card.task == "classify":
         title = f"{name}: {trial.truths[0].class_name}, taken for {trial.found[0].class_name}"
         return [(title, cut(photo, trial.window) if trial.window else photo)]
@@ -114,11 +124,16 @@ def _pictures(model: Model, trial: Trial) -> list[tuple[str, Image]]:
     ]
 
 
+def _as_text(name: str) -> str:
+    """A spreadsheet would take it for a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
 def _write(evaluation: Evaluation, misses: list[list[tuple[str, Image]]], out: Path) -> None:
     table = io.StringIO()
-    csv.writer(table).writerow(["true \\ detected", *evaluation.confusion])
-    csv.writer(table).writerows([true, *row.values()] for true, row in evaluation.confusion.items())
-    files.write(files.unused(out / "evaluation.json"), evaluation.model_dump_json(indent=1))
+    csv.writer(table).writerow(["true \\ detected", *map(_as_text, evaluation.confusion)])
+    csv.writer(table).writerows([_as_text(true), *row.values()] for true, row in evaluation.confusion.items())
+    files.write(files.unused(out / "evaluation.json"), json.dumps(evaluation.model_dump(), indent=1, default=str))
     files.write(files.unused(out / "confusion.csv"), table.getvalue())
     if misses:
         files.write(files.unused(out / "worst.png"), images.encode(drawing.contact_sheet(misses, 640)))

@@ -14,7 +14,7 @@ def export(run: Path | str, out: Path | str | None = None, *, without_style: boo
     import onnx
 
     card = read_card(folder := model_folder(run))
-    forms = [] if without_style else [style.torch_form() for style in styles_of(card, folder)]
+    forms = [] if without_style else [style.torch_form() for style in styles_of(card, folder, "cpu")]
     if None in forms:
         raise AbsynthError(
             f"the style {card.style[forms.index(None)]['type']} has no torch form, so it cannot go into an ONNX file. "

@@ -12,10 +12,12 @@ from pydantic import ValidationError
 
 from absynth_dsl import images, masks
 from absynth_dsl.arrays import Array, Image
+from absynth_dsl.devices import checked_device
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.model.card import FILE, FORMAT, Card
 from absynth_dsl.motion import around, cut
+from absynth_dsl.photos import Picture, as_photo
 from absynth_dsl.plugin import Detector, Style, StyleStack
 from absynth_dsl.plugin.registry import STYLES, TRAINERS, configure
 
@@ -30,18 +32,19 @@ class Detection:
 
 
 class Model:
-    """Call it with an RGB image of any size."""
+    """Call it with an RGB or grey array of any size and depth, a Pillow image or a path."""
 
     def __init__(self, card: Card, style: StyleStack, detector: Detector) -> None:
         self.card, self.classes = card, tuple(card.classes)
         self._parts = [part for parts in card.classes.values() for part in parts]
         self._style, self._detector = style, detector
 
-    def __call__(self, rgb: Image, min_score: float | None = None) -> list[Detection]:
+    def __call__(self, rgb: Picture, min_score: float | None = None) -> list[Detection]:
         """The detections, best first. Without `min_score`: those of the default score, or a classifier's best guess."""
         if min_score is None:
             return self(rgb, 0)[:1] if self.card.task == "classify" else self(rgb, MIN_SCORE)
-        resized = _resized(images.as_rgb(rgb), self.card.long_side_px)
+        rgb = as_photo(rgb)
+        resized = _resized(rgb, self.card.long_side_px)
         found = self._detector(self._style(resized))
         size, resized_size = np.tile(rgb.shape[1::-1], 2), np.tile(resized.shape[1::-1], 2)
         boxes = (np.reshape(found.boxes, (-1, 4)) * size / resized_size).clip(0, size)
@@ -77,9 +80,11 @@ def _mask(field: Array, box: Array, height: int, width: int) -> masks.Rle:
     return masks.encode(mask)
 
 
-def styles_of(card: Card, folder: Path) -> tuple[Style, ...]:
+def styles_of(card: Card, folder: Path, device: str) -> tuple[Style, ...]:
     return tuple(
-        configure(STYLES, style | {option: folder.absolute() / name for option, name in names.items()}).plugin
+        configure(STYLES, style | {option: folder.absolute() / name for option, name in names.items()})
+        .on(device)
+        .plugin
         for style, names in zip_longest(card.style, card.style_files, fillvalue=dict[str, Any]())
     )
 
@@ -101,7 +106,8 @@ def model_folder(run: Path | str) -> Path:
     return folder
 
 
-def load_model(run: Path | str) -> Model:
+def load_model(run: Path | str, device: str = "auto") -> Model:
     """The model of a run folder, or of its `model` folder alone."""
-    card = read_card(folder := model_folder(run))
-    return Model(card, StyleStack(styles_of(card, folder)), TRAINERS.load(card.train["type"]).load(folder))
+    card, device = read_card(folder := model_folder(run)), checked_device(device)
+    styles = StyleStack(styles_of(card, folder, device))
+    return Model(card, styles, TRAINERS.load(card.train["type"]).load_on(folder, device))

@@ -8,6 +8,7 @@ from typing import Any
 
 from absynth_dsl import drawing, files, images
 from absynth_dsl.model.model import Detection, load_model
+from absynth_dsl.photos import named_photos, read_each
 from absynth_dsl.progress import Progress
 
 
@@ -34,13 +35,15 @@ def predict(
     min_score: float | None = None,
     out: Path | str | None = None,
     json_file: Path | str | None = None,
+    device: str = "auto",
     progress: Progress | None = None,
 ) -> Predictions:
     """Detect in files and folders of photographs. Annotated copies go to `out`, and never replace a file."""
-    paths, model = images.named_photos(files.as_paths(photos)), load_model(run)
+    progress = progress or Progress()
+    paths, model = named_photos(files.as_paths(photos), progress.note), load_model(run, device)
     result = Predictions(has_boxes=model.card.task != "classify")
-    with (progress or Progress()).stage("Predicting", len(paths)) as stage:
-        for path, photo in images.read_each(paths, result.unreadable, stage.advance):
+    with progress.stage("Predicting", len(paths)) as stage:
+        for path, photo in read_each(paths, result.unreadable, stage.advance):
             found = result.detections[path] = model(photo, min_score)
             if out:
                 picture = drawing.with_detections(photo, found, model.classes)

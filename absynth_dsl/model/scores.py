@@ -11,13 +11,15 @@ from absynth_dsl.job import Record
 from absynth_dsl.labelled import Truth
 from absynth_dsl.model.model import Detection
 
+COCO_DETECTIONS = 100  # of a class in an image, which are scored; or twice the labels of the fullest image
+
 
 class ClassScores(Record):
     instances: int
     ap: float
     ap50: float
     ap75: float
-    recall: float  # at an IoU of 0.5, with up to 100 detections an image of any score
+    recall: float  # at an IoU of 0.5, with detections of any score
 
 
 class Scores(ClassScores):
@@ -109,6 +111,7 @@ def score(
     if not ids:
         return Scores(images=len(truths), per_class={}, instances=0, ap=0, ap50=0, ap75=0, recall=0)
     evaluation = COCOeval_faster(as_coco(truths), as_coco(detections), of, print_function=lambda *_: None)
+    evaluation.params.maxDets = [max(COCO_DETECTIONS, 2 * max(map(len, truths)))]
     evaluation.evaluate()
     evaluation.accumulate()
     ap = evaluation.eval["precision"][..., 0, -1].clip(0).mean(1)  # by IoU threshold and class

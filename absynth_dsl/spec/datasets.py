@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # a scene with no dataset is validated without OpenCV
 
 REAL = "_real"  # the name under which the pictures of `real` are stored, which no split can have
 LONGEST_SIDE = 1280
+IMPORTED_PASSES = "rgb", "instance", "uv"
 
 
 class Real(Section):
@@ -31,18 +32,19 @@ class Imported:
 
     labelled: "Labelled"
     long_side_px: int  # which its pictures are brought to
+    deep: tuple[Path, ...]  # those of more than 8 bits
 
 
-def read(path: Path, boxes: Literal["visible", "amodal"], split: str, most: int | None, seed: int) -> "Labelled":
+def read(
+    path: Path, boxes: Literal["visible", "amodal"], split: str, most: int | None, seed: int, side: int | None
+) -> Imported:
+    """Without a `side`, the pictures' usual one is taken."""
     from absynth_dsl.labelled import read_labelled
 
     found = read_labelled(path, boxes, split)
     chosen = sorted(np.random.default_rng(seed).permutation(len(found.photos))[:most])
-    return replace(found, photos=tuple(found.photos[place] for place in chosen))
-
-
-def usual_side(labelled: "Labelled") -> int:
-    from absynth_dsl import images
-
-    some = labelled.photos[:: len(labelled.photos) // 100 + 1]
-    return min(LONGEST_SIDE, median_low(images.long_side(photo.path) for photo in some))
+    labelled = replace(found, photos=tuple(found.photos[place] for place in chosen))
+    headers = labelled.headers()
+    usual = min(LONGEST_SIDE, median_low(max(header.size) for header in headers[:: len(headers) // 100 + 1]))
+    deep = tuple(photo.path for photo, header in zip(labelled.photos, headers, strict=True) if header.deep)
+    return Imported(labelled, side or usual, deep)

@@ -1,19 +1,19 @@
 """Ultralytics' formats for detection, segmentation and classification."""
 
-import re
 from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
 import yaml
 
-from absynth_dsl import files, images
+from absynth_dsl import images
 from absynth_dsl.arrays import Array
 from absynth_dsl.dataset.annotations import Annotation, Dataset, mask
 from absynth_dsl.dataset.store import View
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.files import Files
 from absynth_dsl.motion import around, cut
+from absynth_dsl.names import folder_names
 
 
 def detect(dataset: Dataset) -> Files:
@@ -46,7 +46,7 @@ def polygon(pixels: Array) -> Array:
 
 def classify(dataset: Dataset) -> Files:
     """A crop of each instance, in a folder for each class."""
-    folders = [_folder_name(name) for name in dataset.class_map.names]
+    folders = folder_names(dataset.class_map.names)
     for split in dataset.scenes:
         for view in dataset.views(split):
             image = images.decode(view.image.read_bytes())
@@ -54,11 +54,6 @@ def classify(dataset: Dataset) -> Files:
                 crop = cut(image, around(annotation.box, view.width, view.height))
                 name = f"{folders[annotation.class_id]}/{view.name}_{annotation.label.instance}.png"
                 yield f"yolo_classify/{split}/{name}", images.encode(crop)
-
-
-def _folder_name(name: str) -> str:
-    safe = re.sub(r'^\.|\.\.|[\x00-\x1f<>:"/\\|?*]', "_", name)[:60]
-    return name if safe == name else f"{safe}-{files.digest(name)[:6]}"
 
 
 def _labelled(dataset: Dataset, folder: str, numbers: Callable[[Annotation, View], Iterable[float]]) -> Files:
