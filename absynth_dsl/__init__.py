@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from absynth_dsl import host
 from absynth_dsl.errors import AbsynthError, SceneError
 
 if TYPE_CHECKING:
@@ -57,4 +58,6 @@ def __getattr__(name: str) -> Any:
     """Imports on first use, so that `--help` and each worker pay only for what they need."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    with host.restored():
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return globals()[name]

@@ -73,6 +73,15 @@ class Varying(Generic[T]):
             return self.domain.item["minimum"], self.domain.item["maximum"]
         return min(self.values), max(self.values)
 
+    @property
+    def likely(self) -> tuple[float, float]:
+        """The same, but of a normal distribution only three deviations each way, which a long run does reach."""
+        low, high = self.support
+        if self.kind != "normal":
+            return low, high
+        mean, deviation = self.values
+        return max(low, mean - 3 * deviation), min(high, mean + 3 * deviation)
+
     def as_yaml(self) -> Any:
         return self.values[0] if len(self.values) == 1 else {self.kind: list(self.values)}
 

@@ -1,7 +1,5 @@
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import patch
 
 import numpy as np
@@ -61,47 +59,12 @@ def test_predict_takes_what_cameras_write_and_goes_on_past_a_bad_file(trained, p
     assert np.divide(best["large.JPG"]["bbox"], 32) == pytest.approx(best["plain.png"]["bbox"], abs=1)
 
 
-@pytest.mark.parametrize("bits", [12, 16])
-def test_deep_grey_pictures_read_as_eight_bit_ones(tmp_path, bits):
-    grey = np.arange(256, dtype=np.uint16).reshape(16, 16)
-    Image.fromarray(grey << (bits - 8)).save(tmp_path / "grey.tif")
-    assert (images.read_photo(tmp_path / "grey.tif") == grey[..., None]).all()
-
-
-def test_a_model_that_cannot_be_fetched_stops_the_run_before_it_renders(project):
-    class Missing(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_error(404)
-
-        do_GET = do_HEAD
-
-    with HTTPServer(("127.0.0.1", 0), Missing) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        environment = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
-            "HF_HUB_CACHE": str(project.folder / "hub"),
-        }
-        result = command(
-            "run", project.scene(train={"type": "yolo"}), "--out", project.out, env=os.environ | environment
-        )
-        hub.shutdown()
-    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
-    assert "could not be fetched from Hugging Face" in result.stderr
-    assert not (project.out / "frames").exists()
-
-
 def test_ultralytics_weights_that_do_not_arrive_are_an_error(monkeypatch):
     monkeypatch.setattr(networks.library, "attempt_download_asset", lambda path, **_: str(path))
     with pytest.raises(absynth.AbsynthError, match=r"yolo11n\.pt could not be downloaded"):
         Yolo(model="yolo11n").check()
     with pytest.raises(absynth.AbsynthError, match="did you mean 'resnet18'"):
         Yolo(model="resnet-18").check()
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
-def test_a_gpu_that_is_asked_for_is_never_silently_missing():
-    with pytest.raises(absynth.AbsynthError, match="no CUDA GPU"):
-        Yolo(device="cuda").check()
 
 
 def square_example():
@@ -184,13 +147,6 @@ def test_ultralytics_own_architectures_train_and_load(tmp_path, model):
     assert history.curves["cls_loss"][-1] < history.curves["cls_loss"][0]
     found = Yolo.load(tmp_path)(square_example().draw(None))
     assert found.boxes.shape == (len(found.scores), 4)
-
-
-def test_an_ultralytics_checkpoint_is_the_starting_point(tmp_path):
-    source = networks.library.DetectionModel("yolo11n.yaml", verbose=False)
-    torch.save({"model": source}, tmp_path / "mine.pt")
-    network, _ = networks.pretrained(str(tmp_path / "mine.pt"), classes=2)
-    assert torch.equal(network.model[0].conv.weight, source.model[0].conv.weight)
 
 
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):

@@ -53,17 +53,32 @@ class Lens:
         return result
 
 
-@lru_cache(maxsize=2)
-def _undistorted(width: int, height: int, lens: tuple[float, ...], distortion: tuple[float, ...]) -> Array:
+def check_distortion(width: int, height: int, lens: tuple[float, ...], distortion: tuple[float, ...]) -> None:
+    """On a coarse grid that reaches the image's corners."""
     fx, fy, cx, cy = lens
-    matrix, coefficients = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.array(distortion)
-    pixels = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).reshape(-1, 1, 2).astype(np.float32)
-    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-3)
-    sources = cv2.undistortPointsIter(pixels, matrix, coefficients, None, matrix, until).reshape(height, width, 2)
-    corners = np.s_[:: height - 1, :: width - 1]
-    rays = np.insert((sources[corners].reshape(-1, 2) - [cx, cy]) / [fx, fy], 2, 1, axis=1)
-    back = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), matrix, coefficients)[0]
-    error = np.abs(back.ravel() - pixels.reshape(height, width, 2)[corners].ravel()).max()
+    pixels = np.dstack(np.meshgrid(np.linspace(0, width - 1, 33), np.linspace(0, height - 1, 33)))
+    sources = _sources(pixels, lens, distortion)
+    rays = np.insert((sources.reshape(-1, 2) - [cx, cy]) / [fx, fy], 2, 1, axis=1)
+    back = cv2.projectPoints(rays, np.zeros(3), np.zeros(3), _matrix(lens), np.array(distortion, float))[0]
+    error = np.abs(back.ravel() - pixels.ravel()).max()
     if not error < 0.1 or (np.ptp(sources, axis=(0, 1)) > [3 * width, 3 * height]).any():
         raise AbsynthError("`camera.distortion` folds over, or is too strong, before the image's corners")
-    return sources
+
+
+@lru_cache(maxsize=2)
+def _undistorted(width: int, height: int, lens: tuple[float, ...], distortion: tuple[float, ...]) -> Array:
+    check_distortion(width, height, lens, distortion)
+    return _sources(np.dstack(np.meshgrid(np.arange(width), np.arange(height))), lens, distortion)
+
+
+def _sources(pixels: Array, lens: tuple[float, ...], distortion: tuple[float, ...]) -> Array:
+    points, matrix = pixels.reshape(-1, 1, 2).astype(np.float32), _matrix(lens)
+    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-3)
+    return cv2.undistortPointsIter(points, matrix, np.array(distortion, float), None, matrix, until).reshape(
+        pixels.shape
+    )
+
+
+def _matrix(lens: tuple[float, ...]) -> Array:
+    fx, fy, cx, cy = lens
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])

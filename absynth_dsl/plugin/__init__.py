@@ -3,7 +3,17 @@
 from absynth_dsl.arrays import Image, Lines, Rng
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.options import Share, Varying, option
-from absynth_dsl.plugin.kinds import Augmentation, Clusterer, Grouping, Plugin, Sample, Style, StyleStack, Tuning
+from absynth_dsl.plugin.kinds import (
+    Augmentation,
+    Clusterer,
+    Grouping,
+    OnDevice,
+    Plugin,
+    Sample,
+    Style,
+    StyleStack,
+    Tuning,
+)
 from absynth_dsl.plugin.training import (
     Detections,
     Detector,
@@ -29,6 +39,7 @@ __all__ = [
     "History",
     "Image",
     "Lines",
+    "OnDevice",
     "Plugin",
     "RangeTest",
     "Rng",

@@ -4,11 +4,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from absynth_dsl.arrays import Array, Image, Lines, Rng
+from absynth_dsl.devices import CHOICES, Device
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.frame import Frame
 from absynth_dsl.geometry.mesh import Mesh
@@ -19,11 +20,31 @@ if TYPE_CHECKING:
     from absynth_dsl.motion import Motion
 
 Pair = tuple[str, str]
+P = TypeVar("P", bound="Plugin")
 
 
 class Plugin(Section):
+    METHOD: ClassVar[int | None] = None
+    """A number to raise when the same input gives another result. Without one, each version of the package is taken
+    to. It is not inherited."""
+
+    def check_offline(self) -> None:
+        """Raise `AbsynthError` for what can be known to be wrong with no download. `validate` calls it."""
+
     def check(self) -> None:
         """Raise `AbsynthError` if the plugin cannot run, say for want of weights. Called before any rendering."""
+
+
+class OnDevice(Plugin):
+    """A further base class for a plugin that runs a network. Its `device` is no part of any stage's key."""
+
+    device: Device = added("auto", f"{CHOICES}. `auto` follows the scene's `device`.")
+
+
+def placed(plugin: P, device: str) -> P:
+    """On that device, unless it has its own or needs none."""
+    follows = isinstance(plugin, OnDevice) and plugin.device == "auto" and device != "auto"
+    return plugin.model_copy(update={"device": device}) if follows else plugin
 
 
 class Style(Plugin):
@@ -97,6 +118,10 @@ class Augmentation(Plugin):
 
     @abstractmethod
     def __call__(self, sample: Sample, rng: Rng) -> Sample: ...
+
+    def mirrors(self) -> bool:
+        """Whether it may give a mirror image, which no pose in BOP can describe."""
+        return False
 
 
 @dataclass(frozen=True)

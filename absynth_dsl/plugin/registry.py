@@ -1,13 +1,13 @@
 """The installed plugins, found by their entry points and imported only when asked for."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
 
 from absynth_dsl.errors import AbsynthError, suggestion
-from absynth_dsl.plugin.kinds import Augmentation, Clusterer, Plugin, Style
+from absynth_dsl.plugin.kinds import Augmentation, Clusterer, OnDevice, Plugin, Style, placed
 from absynth_dsl.plugin.training import Trainer
 
 P = TypeVar("P", bound=Plugin, covariant=True)
@@ -67,6 +67,15 @@ class Configured(Generic[P]):
 
     def as_yaml(self, mode: str = "json") -> dict[str, Any]:
         return {"type": self.type} | self.plugin.model_dump(mode=mode, by_alias=True)
+
+    def on(self, device: str) -> "Configured[P]":
+        return replace(self, plugin=placed(self.plugin, device))
+
+    def anywhere(self) -> "Configured[P]":
+        """Without its device, which makes no difference to its result."""
+        if not isinstance(self.plugin, OnDevice):
+            return self
+        return replace(self, plugin=self.plugin.model_copy(update={"device": "auto"}))
 
 
 def configure(group: Group[P], settings: dict[str, Any]) -> Configured[P]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from absynth_dsl.arrays import Array, Image, Rng
+from absynth_dsl.devices import names_gpu
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.plugin.kinds import Plugin
 
@@ -107,6 +108,13 @@ class Trainer(Plugin):
     @abstractmethod
     def load(cls, folder: Path) -> Detector:
         """The detector whose files `train` wrote. They must hold all that it needs."""
+
+    @classmethod
+    def load_on(cls, folder: Path, device: str) -> Detector:
+        """Likewise, for a trainer that can be told where to run."""
+        if names_gpu(device):
+            raise AbsynthError(f"the trainer {cls.__name__} chooses its own device, so it cannot be given {device}")
+        return cls.load(folder)
 
     @classmethod
     def export_onnx(cls, folder: Path, long_side_px: int, styles: Sequence[Any]) -> bytes:

@@ -6,6 +6,7 @@ from absynth_dsl.plugin import Augmentation, Rng, Sample, Share, option
 class Flip(Augmentation):
     """Mirrors the image. A handed part then looks like its twin, and keeps its own label."""
 
+    METHOD = 1
     moves = True
 
     horizontal: Share = option(0.5, "The share of images that are mirrored from left to right.")
@@ -15,10 +16,16 @@ class Flip(Augmentation):
         horizontal, vertical = (bool(rng.random() < share.draw(rng)) for share in (self.horizontal, self.vertical))
         return sample.flipped(horizontal, vertical) if horizontal or vertical else sample
 
+    def mirrors(self) -> bool:
+        """Both ways at once is a half turn."""
+        across, down = self.horizontal.support, self.vertical.support
+        return (across[1] > 0 and down[0] < 1) or (down[1] > 0 and across[0] < 1)
+
 
 class Crop(Augmentation):
     """Cuts out a window at a random place. Nothing is resampled, so the image gets smaller."""
 
+    METHOD = 1
     moves = True
 
     size: Share = option({"uniform": [0.6, 1]}, "The window's width and height, as a share of the image's.")

@@ -12,6 +12,8 @@ TRIES = 20
 class RandomErase(Augmentation):
     """Blanks a rectangle: white in a line drawing, and a random colour otherwise. The labels stay."""
 
+    METHOD = 1
+
     chance: Share = option(0.5, "The share of images that get one, if there is a place for it.")
     area: Share = option({"uniform": [0.01, 0.05]}, "Its share of the image.")
     most_hidden: float = option(0.5, "It covers no more than this share of any instance.", ge=0, le=1)

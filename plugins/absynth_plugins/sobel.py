@@ -8,6 +8,8 @@ from absynth_dsl.plugin import Image, Lines, Style, option
 class Sobel(Style):
     """The size of the gradient in the strongest colour channel: soft dark lines on white."""
 
+    METHOD = 1
+
     black: float = option(40, "The slope, in grey levels a pixel, that is drawn black.", gt=0)
 
     def __call__(self, rgb: Image) -> Lines:

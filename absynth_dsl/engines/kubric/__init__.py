@@ -6,11 +6,17 @@ import numpy as np
 
 from absynth_dsl.arrays import Array
 from absynth_dsl.engines.kubric.scene import build_scene, place_camera
+from absynth_dsl.engines.kubric.view import shared_view
 from absynth_dsl.engines.raster import Canvas
 from absynth_dsl.engines.surfaces import Surfaces
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import Job
+
+
+def start(device: str) -> None:
+    """Raises if Blender, or that device, cannot be used."""
+    shared_view().choose_device(device)
 
 
 def blend_file(job: Job, meshes: MeshStore) -> bytes:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
+from absynth_dsl import machine
 from absynth_dsl.arrays import Array
 from absynth_dsl.engines.kubric.imports import Blender, blender, blender_utils, bpy, kubric
 from absynth_dsl.errors import AbsynthError
@@ -139,6 +140,7 @@ def shared_view() -> MendedBlender:
     scene.camera = kubric.PerspectiveCamera(max_render_distance=1e6)
     view = MendedBlender(scene, adaptive_sampling=False)
     _economise(view.blender_scene)
+    view.blender_scene.render.threads_mode, view.blender_scene.render.threads = "FIXED", machine.cores()
     view.exr_output_node.format.color_depth, view.exr_output_node.format.exr_codec = "32", "NONE"
     return view
 

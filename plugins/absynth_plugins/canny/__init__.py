@@ -6,6 +6,8 @@ from absynth_dsl.plugin import Image, Lines, Style, option
 class Canny(Style):
     """Edges by Canny's method, from the strongest colour channel: dark lines on white."""
 
+    METHOD = 1
+
     low: float = option(30, "Gradient below which no line is drawn.", ge=0)
     high: float = option(90, "Gradient above which a line always starts.", ge=0)
     blur: float = option(0.8, "Gaussian sigma in pixels, against noise.", ge=0, le=20)

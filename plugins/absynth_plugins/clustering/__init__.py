@@ -1,5 +1,6 @@
 """The `dinov2` clusterer. Its work is imported only when it runs."""
 
+import re
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,9 +8,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, PlainSerializer, model_validator
 
+from absynth_dsl.devices import names_gpu
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.options import refuse_changed
-from absynth_dsl.plugin import AbsynthError, Clusterer, Grouping, Tuning, option
+from absynth_dsl.plugin import AbsynthError, Clusterer, Grouping, OnDevice, Tuning, option
+from absynth_plugins.learning.pretrained import model_folder
 
 
 def _same(value: Any) -> Any:
@@ -23,8 +26,10 @@ Model = Annotated[
 OPTIONS_OF = {"stable": {"similarity", "use_size"}, "published": {"reduce", "group", "consensus", "seed"}}
 
 
-class Dinov2(Clusterer):
+class Dinov2(Clusterer, OnDevice):
     """Merges parts whose rendered views DINOv2 finds alike."""
+
+    METHOD = 1
 
     method: Literal["stable", "published"] = option("stable", "Ours, or the paper's recipe.")
     model: Model = option(
@@ -49,6 +54,17 @@ class Dinov2(Clusterer):
         return self
 
     def check(self) -> None:
+        self.check_offline()
+        if names_gpu(self.device):
+            from absynth_plugins.learning.device import choose
+
+            choose(self.device)
+
+    def check_offline(self) -> None:
+        if Path(self.model).is_absolute():
+            model_folder(self.model)
+        elif not re.fullmatch(r"[\w.-]+/[\w.-]+", self.model):
+            raise AbsynthError(f"`model`: '{self.model}' is no folder, and no name like facebook/dinov2-small")
         if self.reduce == "umap" and not find_spec("umap"):
             raise AbsynthError("`reduce: umap` needs UMAP: install AbSynth with the extra, as `absynth[umap]`")
 

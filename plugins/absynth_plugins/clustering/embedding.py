@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl import files
+from absynth_dsl import files, host
 from absynth_dsl.arrays import Array
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_plugins.clustering.views import VIEWS
@@ -16,7 +16,7 @@ from absynth_plugins.learning.pretrained import load_transformer, model_folder
 METHOD = 2  # raise it when the same mesh and model give other vectors
 
 
-def embeddings(meshes: Sequence[Mesh], method: str, model: str) -> Array:
+def embeddings(meshes: Sequence[Mesh], method: str, model: str, device: str) -> Array:
     """(parts, views, length)"""
     folder = model_folder(model)
     network, weights = cache(partial(load_transformer, folder)), files.file_digest(folder / "model.safetensors")
@@ -24,11 +24,11 @@ def embeddings(meshes: Sequence[Mesh], method: str, model: str) -> Array:
     def computed(mesh: Mesh) -> bytes:
         import torch
 
-        from absynth_plugins.learning import hardware
+        from absynth_plugins.learning.device import choose
 
-        hardware.keep_freed_memory()
+        host.keep_freed_memory()
         with torch.inference_mode():
-            np.save(buffer := io.BytesIO(), embed(network().to(hardware.device()), VIEWS[method](mesh)).cpu().numpy())
+            np.save(buffer := io.BytesIO(), embed(network().to(choose(device)), VIEWS[method](mesh)).cpu().numpy())
         return buffer.getvalue()
 
     def name(mesh: Mesh) -> str:

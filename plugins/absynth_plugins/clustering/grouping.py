@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
+from absynth_dsl import host
 from absynth_dsl.arrays import Array
 from absynth_dsl.geometry.mesh import Mesh
 from absynth_dsl.plugin import Grouping
@@ -25,7 +26,7 @@ def group_parts(options: "Dinov2", parts: Mapping[str, Mesh]) -> Grouping:
     if len(parts) < 2:
         return Grouping([])
     names = sorted(parts)  # so that ties fall the same way for any order of the files
-    vectors = embeddings([parts[name] for name in names], options.method, options.model)
+    vectors = embeddings([parts[name] for name in names], options.method, options.model, options.device)
     if options.method == "stable":
         similarity = aligned_similarity(vectors)
         distance = 1 - similarity.round(4)
@@ -64,8 +65,9 @@ def consensus(labels: list[Array], share: float) -> Array:
 
 
 def _clusters(options: "Dinov2", vectors: Array) -> Array:
-    from sklearn.cluster import HDBSCAN, MeanShift, estimate_bandwidth
-    from sklearn.manifold import TSNE
+    with host.restored():
+        from sklearn.cluster import HDBSCAN, MeanShift, estimate_bandwidth
+        from sklearn.manifold import TSNE
 
     if len(vectors) < 5:  # too few to estimate a neighbourhood from
         return np.arange(len(vectors))

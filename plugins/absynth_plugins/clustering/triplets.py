@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from absynth_dsl import host
 from absynth_dsl.arrays import Image
 from absynth_dsl.plugin import Tuning
 from absynth_plugins.clustering.embedding import embed
 from absynth_plugins.clustering.views import VIEWS
-from absynth_plugins.learning import hardware
-from absynth_plugins.learning.pretrained import load_transformer, model_folder
+from absynth_plugins.learning.device import choose
+from absynth_plugins.learning.pretrained import load_transformer, model_folder, quiet
 
 if TYPE_CHECKING:
     from absynth_plugins.clustering import Dinov2
@@ -22,8 +23,8 @@ BLOCKS = 2  # which learn, from the last. With all of them, the network forgets 
 
 
 def finetune(options: "Dinov2", tuning: Tuning) -> None:
-    hardware.keep_freed_memory()
-    network, rng = load_transformer(model_folder(options.model)).to(hardware.device()), np.random.default_rng(0)
+    host.keep_freed_memory()
+    network, rng = load_transformer(model_folder(options.model)).to(choose(options.device)), np.random.default_rng(0)
     views = [VIEWS[options.method](mesh) for meshes in tuning.categories.values() for mesh in meshes]
     categories = np.repeat(np.arange(len(tuning.categories)), [len(meshes) for meshes in tuning.categories.values()])
     anchors = np.concatenate([rng.permutation(len(views)) for _ in range(tuning.epochs)])
@@ -42,4 +43,5 @@ def finetune(options: "Dinov2", tuning: Tuning) -> None:
         functional.triplet_margin_loss(vectors[:, 0], vectors[:, 1], vectors[:, 2], MARGIN).backward()
         optimizer.step()
         tuning.report(step, steps)
-    network.save_pretrained(tuning.folder)
+    with quiet():
+        network.save_pretrained(tuning.folder)

@@ -1,7 +1,5 @@
 """The views of a part that each method embeds."""
 
-from itertools import permutations, product
-
 import numpy as np
 
 from absynth_dsl import images
@@ -9,11 +7,9 @@ from absynth_dsl.arrays import Array
 from absynth_dsl.engines.portrait import look, portrait
 from absynth_dsl.geometry import transforms
 from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.geometry.similar import CUBE_TURNS as TURNS
 from absynth_plugins.clustering.axes import own_axes
 
-_SIGNED = (np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3))
-TURNS = np.array([turn for turn in _SIGNED if np.linalg.det(turn) > 0])
-"""The 24 rotations of a cube."""
 AFTER = np.abs((TURNS[None] @ TURNS[:, None])[:, :, None] - TURNS).sum((3, 4)).argmin(2)
 """`AFTER[t, v]` is the view that shows of a part what view `v` shows of it once it is turned by `TURNS[t]`."""
 STABLE_SIDE, PUBLISHED_SIDE = 98, 224

@@ -10,6 +10,8 @@ from absynth_plugins.learning.style import Learned
 class Geometric(Learned):
     """Silhouettes, creases and suggestive contours, without shadows, highlights, texture or noise."""
 
+    METHOD = 1
+
     weights: Path | None = option(None, "Your own, from `python -m absynth_plugins.geometric.train`; left out, ours.")
 
     def default_weights(self) -> Path:

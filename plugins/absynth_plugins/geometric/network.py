@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_dsl.plugin import AbsynthError
+from absynth_plugins.learning.device import own_random_state
 from absynth_plugins.learning.tensors import padded
 
 WIDTHS = 16, 32, 64, 128  # at strides of 2, 4, 8 and 16
@@ -69,7 +70,8 @@ def _relative(rgb: Tensor) -> Tensor:
 
 @cache
 def load(weights: Path) -> LineNetwork:
-    network: Any = LineNetwork().eval()
+    with own_random_state():
+        network: Any = LineNetwork().eval()
     try:
         network.load_state_dict(load_file(weights))
     except (OSError, RuntimeError, SafetensorError) as error:

@@ -18,14 +18,15 @@ from rich.console import Console
 from safetensors.torch import load_file, save
 from torch.nn import functional
 
-from absynth_dsl import files, validate
+from absynth_dsl import files, host, validate
 from absynth_dsl.arrays import Array, Rng
 from absynth_dsl.pipeline.tasks import SplitTasks
-from absynth_dsl.pipeline.workers import cores, run_all
+from absynth_dsl.pipeline.workers import run_all
 from absynth_dsl.progress import Progress
 from absynth_plugins.geometric.network import LineNetwork
 from absynth_plugins.geometric.truth import lined_views
 from absynth_plugins.learning import hardware
+from absynth_plugins.learning.device import choose
 from absynth_plugins.learning.optimizer import make_optimizers, set_rates, trapezoid
 
 SIDE, BATCH, LR = 128, 12, 0.004
@@ -41,7 +42,9 @@ def render(share: float, progress: Progress) -> Iterator[Array]:
         for name, split in spec.splits.items():
             tasks, scenes = SplitTasks.prepare(spec, name, folder), max(1, round(share * split.scenes))
             with progress.stage(f"Rendering {name}", scenes, "scenes") as stage:
-                for _, views in run_all(tasks.work(partial(lined_views, tasks)), range(scenes), cores(), folder):
+                for _, views in run_all(
+                    tasks.work(partial(lined_views, tasks)), range(scenes), tasks.workers(None), folder
+                ):
                     yield from views
                     stage.advance()
 
@@ -63,8 +66,8 @@ def crop(view: Array, rng: Rng) -> Array:
 
 
 def train(views: list[Array], minutes: float, start: Path | None, progress: Progress) -> LineNetwork:
-    device, rng = hardware.device(), np.random.default_rng()
-    hardware.keep_freed_memory()
+    device, rng = choose("auto"), np.random.default_rng()
+    host.keep_freed_memory()
     network = LineNetwork().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if start:
         network.load_state_dict(load_file(start))
@@ -86,6 +89,7 @@ def train(views: list[Array], minutes: float, start: Path | None, progress: Prog
 
 
 def main() -> None:
+    host.claim()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=25, help="of training")
     parser.add_argument("--scenes", type=float, default=1, help="a factor on their number")

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
-from absynth_dsl.plugin import Image, Lines, Style
+from absynth_dsl.plugin import Image, Lines, OnDevice, Style
 
 
-class Learned(Style):
+class Learned(Style, OnDevice):
     """Its torch form is the only form, so that training, `predict` and the ONNX file cannot differ."""
 
     weights: Path | None
@@ -21,10 +21,18 @@ class Learned(Style):
     def files(self) -> dict[str, Path]:
         return {"weights": self.weights or self.default_weights()}
 
+    def check_offline(self) -> None:
+        if self.weights:
+            self.torch_form()
+
     def check(self) -> None:
+        from absynth_plugins.learning.device import choose
+
+        choose(self.device)
         self.torch_form()
 
     def __call__(self, rgb: Image) -> Lines:
+        from absynth_plugins.learning.device import choose
         from absynth_plugins.learning.tensors import draw
 
-        return draw(self.torch_form(), rgb)
+        return draw(self.torch_form(), rgb, choose(self.device))

@@ -1,6 +1,8 @@
 """Between images and tensors, which are (B, channels, H, W) from 0 to 1."""
 
+import copy
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -26,6 +28,13 @@ def padded(images: Tensor) -> Tensor:
     return functional.pad(images, (0, 15 - (width + 15) % 16, 0, 15 - (height + 15) % 16), "replicate")
 
 
-@torch.inference_mode()
-def draw(torch_form: nn.Module, rgb: Image) -> Lines:
-    return (torch_form(as_batch([rgb]))[0, 0] * 255).round().byte().contiguous().numpy()
+def draw(torch_form: nn.Module, rgb: Image, device: torch.device) -> Lines:
+    network = torch_form if device.type == "cpu" else _copy_on(torch_form, device)
+    with torch.inference_mode():
+        return (network(as_batch([rgb], device))[0, 0] * 255).round().byte().contiguous().cpu().numpy()
+
+
+@lru_cache(maxsize=8)
+def _copy_on(network: nn.Module, device: torch.device) -> nn.Module:
+    """The original is shared, and the ONNX export needs it on the CPU."""
+    return copy.deepcopy(network).to(device)

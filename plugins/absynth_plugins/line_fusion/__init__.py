@@ -10,6 +10,7 @@ from absynth_dsl.plugin import Augmentation, Rng, Sample, Share, option
 class LineFusion(Augmentation):
     """Adds the lines of unrelated pictures, as the clutter and texture of a photograph would."""
 
+    METHOD = 1
     passes = ("uv",)
     needs_style = True
 

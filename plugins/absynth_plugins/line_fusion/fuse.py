@@ -10,6 +10,7 @@ from absynth_dsl import images, textures
 from absynth_dsl.arrays import Array, kernel
 from absynth_dsl.frame import Box, Frame, Label
 from absynth_dsl.motion import cut
+from absynth_dsl.photos import find_photos
 from absynth_dsl.plugin import Image, Rng, Sample, StyleStack
 
 
@@ -21,7 +22,7 @@ def pick(folder: Path | None, rng: Rng) -> str | int:
 
 @lru_cache
 def _photos(folder: Path) -> list[Path]:
-    return images.find_photos([folder])
+    return find_photos([folder])
 
 
 def whole(image: Image, lines: Image) -> Image:

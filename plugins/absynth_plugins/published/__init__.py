@@ -26,15 +26,21 @@ class _Published(Learned):
         except AbsynthError as error:
             raise AbsynthError(f"{error} {remedy}") from error
 
+    def check_offline(self) -> None:
+        if self.weights or self.on_hub is None:
+            self.torch_form()
+
     def torch_form(self) -> Any:
+        weights = self.files()["weights"]
         from absynth_plugins.published.networks import load
 
-        return load(self.network, self.files()["weights"])
+        return load(self.network, weights)
 
 
 class Anime(_Published):
     """Informative Drawings, in the style of anime."""
 
+    METHOD = 1
     network, source = "generator", f"{INFORMATIVE_DRAWINGS} (anime_style)"
     on_hub = "ali-vilab/VACE-Annotators", "scribble/anime_style/netG_A_latest.pth"
 
@@ -42,18 +48,21 @@ class Anime(_Published):
 class OpenSketch(_Published):
     """Informative Drawings, in the style of designers' sketches. It needs `weights`."""
 
+    METHOD = 1
     network, source = "generator", f"{INFORMATIVE_DRAWINGS} (opensketch_style)"
 
 
 class Contour(_Published):
     """Informative Drawings, in the style of contour drawings. It needs `weights`."""
 
+    METHOD = 1
     network, source = "generator", f"{INFORMATIVE_DRAWINGS} (contour_style)"
 
 
 class Hed(_Published):
     """Holistically-nested edge detection, as ControlNet retrained it."""
 
+    METHOD = 1
     network, source = "hed", "huggingface.co/lllyasviel/Annotators (ControlNetHED.pth)"
     on_hub = "lllyasviel/Annotators", "ControlNetHED.pth"
 
@@ -61,4 +70,5 @@ class Hed(_Published):
 class Brad(_Published):
     """The edge network of BrAD. It needs `weights`."""
 
+    METHOD = 1
     network, source = "brad", "github.com/leokarlin/BrAD"

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from absynth_dsl.plugin import AbsynthError
+from absynth_plugins.learning.device import own_random_state
 from absynth_plugins.learning.tensors import normalised, padded
 
 VGG = (3, 64, 64), (64, 128, 128), (128, 256, 256, 256), (256, 512, 512, 512), (512, 512, 512, 512)
@@ -108,7 +109,8 @@ class AnySize(nn.Module):
 @cache
 def load(name: str, path: Path) -> nn.Module:
     """A checkpoint may hold only tensors and plain values, so that loading it runs no code."""
-    network = {"generator": Generator, "hed": Hed, "brad": Brad}[name]()
+    with own_random_state():
+        network = {"generator": Generator, "hed": Hed, "brad": Brad}[name]()
     try:
         saved = torch.load(path, "cpu", weights_only=True)
         if name == "brad":  # one of a training run's networks

@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
+from absynth_dsl import host
 from absynth_dsl.options import added, refuse_changed
-from absynth_dsl.plugin import Detector, Goal, History, Trainer, Training, option
+from absynth_dsl.plugin import AbsynthError, Detector, Goal, History, OnDevice, Trainer, Training, option
+from absynth_plugins.yolo.model_names import is_on_hub
 
 Scale = Annotated[float, Field(ge=0.1, le=4)]
 _RATE = {"type": ["number", "string"], "exclusiveMinimum": 0, "maximum": 1}
@@ -19,13 +21,10 @@ Rate = Annotated[
 SECOND_STAGE_SHARE = 0.25  # of `minutes`
 
 
-def is_blank(model: str) -> bool:
-    """Whether it names an architecture with no weights."""
-    return Path(model).suffix.lower() in (".yaml", ".yml")
-
-
-class Yolo(Trainer):
+class Yolo(Trainer, OnDevice):
     """A detector, segmenter or classifier on a pretrained backbone, or any of Ultralytics' own."""
+
+    METHOD = 1
 
     task: Literal["detect", "segment", "classify"] = option("detect", "Boxes, boxes with masks, or one class an image.")
     model: str = option(
@@ -55,7 +54,6 @@ class Yolo(Trainer):
     )
     size: int = added(128, "The side that a classifier's images are brought to.", ge=32, le=1024, multiple_of=32)
     patience: int = added(5, "A classifier stops when so many twentieths of its schedule bring no gain.", ge=1)
-    device: Literal["auto", "cpu", "cuda"] = option("auto", "`auto` takes the GPU when there is one.")
 
     @model_validator(mode="after")
     def _options_suit_the_task(self) -> Self:
@@ -69,19 +67,40 @@ class Yolo(Trainer):
     def goal(self) -> Goal:
         return Goal(self.task, self.task == "classify" and self.images == "crops", self.size)
 
+    def check_offline(self) -> None:
+        if not is_on_hub(self.model, self.task):
+            with host.restored():
+                from absynth_plugins.yolo import networks
+
+            networks.check_offline(self.model, self.task)
+
     def check(self) -> None:
-        from absynth_plugins.learning import hardware
-        from absynth_plugins.yolo.classify import bodies
+        with host.restored():
+            from absynth_plugins.learning.device import choose, own_random_state
+            from absynth_plugins.yolo.classify import bodies
 
-        hardware.device(self.device)
-        if self.task == "classify" or self.second_stage:
-            bodies.pretrained("dinov2" if self.second_stage else self.model)
-        if self.task != "classify":
-            from absynth_plugins.yolo import networks
+        choose(self.device)
+        with own_random_state():
+            if self.task == "classify" or self.second_stage:
+                bodies.pretrained("dinov2" if self.second_stage else self.model)
+            if self.task != "classify":
+                from absynth_plugins.yolo import networks
 
-            networks.pretrained(self.model, 1, self.task)
+                networks.pretrained(self.model, 1, self.task)
 
     def train(self, training: Training) -> History:
+        import torch
+
+        from absynth_plugins.learning.device import choose, own_random_state
+
+        host.keep_freed_memory()
+        try:
+            with own_random_state(choose(self.device), training.seed):
+                return self._train(training)
+        except torch.OutOfMemoryError as error:
+            raise AbsynthError("the GPU ran out of memory; lower `train.batch`, or choose another `device`") from error
+
+    def _train(self, training: Training) -> History:
         if self.task == "classify":
             from absynth_plugins.yolo.classify.training import train_classifier
 
@@ -102,17 +121,23 @@ class Yolo(Trainer):
 
     @classmethod
     def load(cls, folder: Path) -> Detector:
-        from absynth_plugins.yolo.classify import classifier, second_stage
+        return cls.load_on(folder, "auto")
+
+    @classmethod
+    def load_on(cls, folder: Path, device: str) -> Detector:
+        with host.restored():
+            from absynth_plugins.yolo.classify import classifier, second_stage
 
         if (folder / classifier.FILE).exists():
-            return classifier.Classifier.load(folder).classify
+            return classifier.Classifier.load(folder, device).classify
         from absynth_plugins.yolo.detector import YoloDetector
 
-        detector = YoloDetector.load(folder)
-        return second_stage.TwoStages.load(detector, folder) if (folder / second_stage.FOLDER).exists() else detector
+        detector, has_second = YoloDetector.load(folder, device), (folder / second_stage.FOLDER).exists()
+        return second_stage.TwoStages.load(detector, folder, device) if has_second else detector
 
     @classmethod
     def export_onnx(cls, folder: Path, long_side_px: int, styles: Sequence[Any]) -> bytes:
-        from absynth_plugins.yolo.export import export_onnx
+        with host.restored():
+            from absynth_plugins.yolo.export import export_onnx
 
         return export_onnx(folder, long_side_px, styles)

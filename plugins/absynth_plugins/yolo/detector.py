@@ -11,17 +11,19 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert, box_iou
 
-from absynth_dsl import files, images
+from absynth_dsl import files, host, images
 from absynth_dsl.plugin import Detections, Image
-from absynth_plugins.learning import hardware
+from absynth_plugins.learning.device import choose
 from absynth_plugins.learning.tensors import as_batch
 from absynth_plugins.yolo import networks, resampling, saved
 from absynth_plugins.yolo.crops import padding
 from absynth_plugins.yolo.novelty import Novelty, doubted
 
 LEAST_SCORE = 0.005
-CANDIDATES = 1000  # at each scale
-MOST_DETECTIONS, MOST_MASKS = 300, 100
+LIKELY = 0.1
+# Each pair: how many of the best are kept, and how many if all are likely. A scene has up to 2000 parts.
+CANDIDATES = 1000, 20_000  # at each scale
+DETECTIONS, MASKS = (300, 4000), (100, 2500)
 OVERLAP = 0.6  # boxes of one class with a greater IoU are one object
 USUAL = 1.5  # deviations of length, within which all scales count alike; trusting one alone adds false detections
 
@@ -62,15 +64,15 @@ class YoloDetector:
             self.novelty.save(folder)
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto") -> "YoloDetector":
-        hardware.keep_freed_memory()
+    def load(cls, folder: Path, device: str) -> "YoloDetector":
+        host.keep_freed_memory()
         with saved.reading(folder):
             settings = Settings(**json.loads((folder / "network.json").read_bytes()))
             task = "segment" if settings.masks else "detect"
             network: Any = networks.build(settings.architecture, settings.classes, task)
             saved.read_weights(network, folder)
             novelty = Novelty.load(folder)
-        return cls(network.to(hardware.device(device), memory_format=torch.channels_last).eval(), settings, novelty)
+        return cls(network.to(choose(device), memory_format=torch.channels_last).eval(), settings, novelty)
 
     @torch.inference_mode()
     def __call__(self, image: Image) -> Detections:
@@ -82,7 +84,8 @@ class YoloDetector:
         ONNX export, which is a trace of this, takes images of any size."""
         looks = [self._look(image, scale) for scale in self.settings.scales]
         boxes, scores, classes = (torch.cat(parts) for parts in list(zip(*looks, strict=True))[:3])
-        kept = batched_nms(boxes, scores, classes, OVERLAP)[: MOST_MASKS if self.settings.masks else MOST_DETECTIONS]
+        kept = batched_nms(boxes, scores, classes, OVERLAP)
+        kept = kept[_best(scores[kept], MASKS if self.settings.masks else DETECTIONS)]
         # Each box that is kept becomes the mean of those that it stands for.
         alike = (box_iou(boxes[kept], boxes) > OVERLAP) & (classes[kept][:, None] == classes)
         votes = (alike & (alike.long().cumsum(0) == 1)) * scores  # each votes once, or it would lift a duplicate too
@@ -123,8 +126,8 @@ class YoloDetector:
         classes = self.settings.classes
         rows = (outputs[0] if self.settings.masks else outputs)[0].T.cpu()
         scores, places = rows[:, 4 : 4 + classes].flatten().sort(descending=True)
-        scores, places = scores[:CANDIDATES], places[:CANDIDATES]
-        chosen = (scores >= scores[0].clamp(max=LEAST_SCORE)).nonzero()[:, 0]  # never none, which ONNX cannot reduce
+        chosen = _best(scores, CANDIDATES)
+        chosen = chosen[scores[chosen] >= scores[0].clamp(max=LEAST_SCORE)]  # never none, which ONNX cannot reduce
         scores, places = scores[chosen], places[chosen]
         pixels = (size / scaled)[[1, 0, 1, 0]]
         boxes = box_convert(rows[places // classes, :4], "cxcywh", "xyxy") * pixels
@@ -134,6 +137,12 @@ class YoloDetector:
         grid = (size / 2).ceil()
         prototypes = resampling.resize(outputs[1], grid * canvas / scaled, grid)[0].cpu()  # less the padding
         return Look(boxes, scores, places % classes, frozen, (rows[places // classes, 4 + classes :], prototypes))
+
+
+def _best(scores: Tensor, counts: tuple[int, int]) -> Tensor:
+    """Indices into scores that are sorted."""
+    scores = scores[: counts[1]]
+    return ((torch.ones_like(scores).cumsum(0) <= counts[0]) | (scores >= LIKELY)).nonzero()[:, 0]
 
 
 def _lengths(boxes: Tensor) -> Tensor:

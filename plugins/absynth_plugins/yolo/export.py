@@ -78,7 +78,7 @@ def export_onnx(folder: Path, long_side_px: int, styles: Sequence[nn.Module]) ->
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
             whole.eval(),
-            (torch.randint(256, (90, 400, 3), dtype=torch.uint8),),
+            (torch.randint(256, (90, 400, 3), dtype=torch.uint8, generator=torch.Generator()),),
             file,  # type: ignore[arg-type]
             input_names=["image"],
             output_names=whole.outputs,

@@ -1,40 +1,58 @@
-"""Ultralytics, imported with its analytics, its look-ups of the network and its self-installing turned off."""
+"""Ultralytics, imported with its analytics, its look-ups of the network and its self-installing turned off, and with
+all put back that it changes in the process as it loads."""
 
-import os
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-import torch  # noqa: F401  (first, or Ultralytics would hold it to one thread)
+import cv2
+import numpy as np
+import torch  # first, or Ultralytics would hold it to one thread
 from PIL import Image
 
+from absynth_dsl import host
 from absynth_dsl.files import cache_folder
 
-_settings = {
-    "YOLO_OFFLINE": "true",
-    "YOLO_AUTOINSTALL": "false",
-    "YOLO_VERBOSE": "false",
-    "YOLO_CONFIG_DIR": str(cache_folder()),
-    "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", ""),
-}
-_before, _open = {name: os.environ.get(name) for name in _settings}, Image.open
-os.environ.update(_settings)
+_SETTINGS = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
 
-from ultralytics.cfg import get_cfg  # noqa: E402
-from ultralytics.nn.modules import C2f, Classify, Conv, Detect, Segment  # noqa: E402
-from ultralytics.nn.tasks import (  # noqa: E402
-    ClassificationModel,
-    DetectionModel,
-    SegmentationModel,
-    load_checkpoint,
-    yaml_model_load,
-)
-from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES, attempt_download_asset  # noqa: E402
-from ultralytics.utils.loss import v8DetectionLoss, v8SegmentationLoss  # noqa: E402
 
-Image.open = _open  # its replacement tries to install a decoder for any file that it cannot read
-for _name, _value in _before.items():
-    if _value is None:
-        del os.environ[_name]
-    else:
-        os.environ[_name] = _value
+@contextmanager
+def _undone() -> Iterator[None]:
+    patched = (Image, "open"), (torch, "save"), (cv2, "imread"), (cv2, "imwrite"), (cv2, "imshow"), (sys, "stdout")
+    originals = [getattr(owner, name) for owner, name in patched]
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("coremltools", "sentry_sdk"))}
+    threads, printing = cv2.getNumThreads(), dict(vars(torch._tensor_str.PRINT_OPTS))
+    try:
+        with host.restored(**_SETTINGS, YOLO_CONFIG_DIR=str(cache_folder())), np.printoptions():
+            yield
+    finally:
+        for (owner, name), original in zip(patched, originals, strict=True):
+            setattr(owner, name, original)
+        for logger, level in levels.items():
+            logger.setLevel(level)
+        cv2.setNumThreads(threads)
+        vars(torch._tensor_str.PRINT_OPTS).update(printing)
+
+
+with _undone():
+    from ultralytics.cfg import get_cfg
+    from ultralytics.nn.modules import C2f, Classify, Conv, Detect, Segment
+    from ultralytics.nn.tasks import ClassificationModel, DetectionModel, SegmentationModel, _SafeLoad, yaml_model_load
+    from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES, attempt_download_asset
+    from ultralytics.utils.loss import v8DetectionLoss, v8SegmentationLoss
+
+
+@contextmanager
+def layers_only() -> Iterator[None]:
+    """Otherwise, building a model evaluates its `activation` as Python, and calls any function that a layer names."""
+    before = getattr(_SafeLoad._local, "active", False)
+    _SafeLoad._local.active = True
+    try:
+        yield
+    finally:
+        _SafeLoad._local.active = before
+
 
 __all__ = [
     "GITHUB_ASSETS_NAMES",
@@ -48,7 +66,7 @@ __all__ = [
     "SegmentationModel",
     "attempt_download_asset",
     "get_cfg",
-    "load_checkpoint",
+    "layers_only",
     "v8DetectionLoss",
     "v8SegmentationLoss",
     "yaml_model_load",

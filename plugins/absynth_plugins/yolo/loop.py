@@ -12,11 +12,13 @@ from torch import Tensor
 
 from absynth_dsl.plugin import AbsynthError, History, Training
 from absynth_plugins.learning import checkpoint, hardware
+from absynth_plugins.learning.device import choose
 from absynth_plugins.learning.optimizer import make_optimizers, set_rates, trapezoid
-from absynth_plugins.yolo import is_blank, library, networks
+from absynth_plugins.yolo import library, networks
 from absynth_plugins.yolo.batches import Batch, Batches
 from absynth_plugins.yolo.crops import log_lengths
 from absynth_plugins.yolo.detector import Settings, YoloDetector
+from absynth_plugins.yolo.model_names import is_blank
 from absynth_plugins.yolo.novelty import Novelty, moments_of
 
 if TYPE_CHECKING:
@@ -36,9 +38,7 @@ class State:
 
 
 def train(options: "Yolo", training: Training) -> History:
-    device = hardware.device(options.device)
-    hardware.keep_freed_memory()
-    torch.manual_seed(training.seed % 2**63)
+    device = choose(options.device)
     network: Any
     network, architecture = networks.pretrained(options.model, len(training.classes), options.task)
     network.to(device, memory_format=torch.channels_last).train()
@@ -63,7 +63,7 @@ def train(options: "Yolo", training: Training) -> History:
                 state.losses.setdefault(name, []).append(value)
             for features in batch.inputs[1:]:
                 moments = moments_of(features, batch.targets)
-                state.moments = moments if state.moments is None else moments.add_(state.moments.to(device))
+                state.moments = moments if state.moments is None else moments.add_(state.moments.to(moments.device))
             state.step, state.seconds = state.step + 1, time.monotonic() - started
             expected = max(state.step, math.ceil(min(steps, state.step * budget / state.seconds)))
             training.report(state.step * options.batch, expected * options.batch)

@@ -1,18 +1,22 @@
 """The networks, all in the shape that Ultralytics' loss expects: `model[-1]` is the head."""
 
+import re
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from absynth_dsl.errors import suggestion
 from absynth_dsl.files import cache_folder
 from absynth_dsl.plugin import AbsynthError
-from absynth_plugins.yolo import is_blank, library
+from absynth_plugins.learning.device import own_random_state
+from absynth_plugins.yolo import checkpoints, library
 from absynth_plugins.yolo.backbones import BACKBONES
+from absynth_plugins.yolo.model_names import is_blank
 
 Architecture = str | dict[str, Any]
 """One of our backbones by name, or the contents of an Ultralytics model file."""
+RELEASE = "v8.4.0"  # of Ultralytics' published weights
 STOCK = {
     "detect": (library.DetectionModel, library.Detect),
     "segment": (library.SegmentationModel, library.Segment),
@@ -24,7 +28,22 @@ def build(architecture: Architecture, classes: int, task: str = "detect") -> nn.
     """With random weights, and without the network."""
     if isinstance(architecture, str):
         return BACKBONES[architecture](classes, task == "segment")
-    return STOCK[task][0](architecture, nc=classes, verbose=False)
+    with library.layers_only():
+        return STOCK[task][0](architecture, nc=classes, verbose=False)
+
+
+def check_offline(model: str, task: str) -> None:
+    """Of one of Ultralytics' models."""
+    if is_blank(model) or _is_file(model):
+        with own_random_state():
+            pretrained(model, 1, task)
+        return
+    name = _asset(model)
+    own = "segment" if "-seg" in name else "classify" if "-cls" in name else "detect"
+    if not name.startswith("FastSAM") and (
+        own != task or re.search("-(pose|obb|world|sem|depth)|yoloe|nas|sam|rtdetr", name)
+    ):
+        raise AbsynthError(f"`train.model`: {name} is no Ultralytics model for `task: {task}`")
 
 
 def pretrained(model: str, classes: int, task: str = "detect") -> tuple[nn.Module, Architecture]:
@@ -35,10 +54,9 @@ def pretrained(model: str, classes: int, task: str = "detect") -> tuple[nn.Modul
         return network, model
     try:
         if is_blank(model):
-            architecture, source = library.yaml_model_load(model), None
+            architecture, weights = library.yaml_model_load(model), dict[str, Tensor]()
         else:
-            source, _ = library.load_checkpoint(str(_checkpoint(model)))
-            architecture = source.yaml
+            architecture, weights = checkpoints.read(Path(model) if _is_file(model) else _downloaded(_asset(model)))
         architecture = {key: value for key, value in architecture.items() if key != "yaml_file"}
         stock: Any = build(architecture, classes, task)
     except AbsynthError:
@@ -47,22 +65,28 @@ def pretrained(model: str, classes: int, task: str = "detect") -> tuple[nn.Modul
         raise AbsynthError(f"`train.model`: {model} is no Ultralytics model for `task: {task}` ({error})") from error
     if (head := type(stock.model[-1])) is not (wanted := STOCK[task][1]):
         raise AbsynthError(f"`train.model`: {model} has a {head.__name__} head, not a {wanted.__name__} head")
-    if source:
-        stock.load(source, verbose=False)
+    shapes = {name: tensor.shape for name, tensor in stock.state_dict().items()}  # the classes' layers differ
+    stock.load_state_dict({name: own for name, own in weights.items() if own.shape == shapes.get(name)}, strict=False)
     return stock, architecture
 
 
-def _checkpoint(model: str) -> Path:
-    if Path(model).is_absolute() and Path(model).is_file():
-        return Path(model)
+def _is_file(model: str) -> bool:
+    return Path(model).is_absolute() and Path(model).is_file()
+
+
+def _asset(model: str) -> str:
     name = f"{model.removesuffix('.pt')}.pt"
     if name not in library.GITHUB_ASSETS_NAMES:
         known = [*BACKBONES, *sorted(library.GITHUB_ASSETS_NAMES)]
         raise AbsynthError(f"`train.model`: '{model}' is no file and no known model; {suggestion(model, known)}")
+    return name
+
+
+def _downloaded(name: str) -> Path:
     path = cache_folder() / "weights" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        library.attempt_download_asset(path, progress=False, retry=0)
+        library.attempt_download_asset(path, release=RELEASE, progress=False, retry=0)
         path.stat()
     except OSError as error:
         raise AbsynthError(

@@ -35,7 +35,8 @@ def moments_of(features: Tensor, targets: dict[str, Tensor]) -> Tensor:
     """Of a batch's boxes: the sum of [x, 1]^T [x, 1], which holds their count, their mean and their covariance."""
     boxes = box_convert(targets["bboxes"], "cxcywh", "xyxy") * features.shape[3]
     own = [middles(crop, boxes[targets["batch_idx"] == n].to(crop.device)) for n, crop in enumerate(features)]
-    vectors = functional.pad(torch.cat(own).double(), (0, 1), value=1)
+    vectors = torch.cat(own).to("cpu" if features.is_mps else features.device)  # Apple's GPUs have no doubles
+    vectors = functional.pad(vectors.double(), (0, 1), value=1)
     return vectors.T @ vectors
 
 

@@ -10,6 +10,7 @@ from torch import nn
 
 from absynth_dsl import files
 from absynth_dsl.plugin import AbsynthError
+from absynth_plugins.learning.device import own_random_state
 
 
 def write_weights(network: nn.Module, folder: Path) -> None:
@@ -24,6 +25,7 @@ def read_weights(network: nn.Module, folder: Path) -> None:
 @contextmanager
 def reading(folder: Path) -> Iterator[None]:
     try:
-        yield
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        with own_random_state():
+            yield
+    except (OSError, TypeError, LookupError, ValueError, RuntimeError, SafetensorError) as error:
         raise AbsynthError(f"the model in {folder} is damaged ({error}); run the scene again") from error

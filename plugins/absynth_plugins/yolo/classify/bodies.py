@@ -1,6 +1,5 @@
 """What a classifier has before its last layer: from images to one vector each."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from absynth_plugins.learning import dinov2
 from absynth_plugins.learning.pretrained import load_transformer, model_folder
 from absynth_plugins.learning.resnet import resnet_weights
 from absynth_plugins.learning.tensors import normalised
-from absynth_plugins.yolo import is_blank
+from absynth_plugins.yolo.model_names import RESNET, is_repository
 
 Architecture = str | dict[str, Any]
 """`dinov2`, a ResNet's name, `transformers`, or the contents of an Ultralytics model file."""
@@ -81,10 +80,10 @@ def pretrained(model: str) -> tuple[nn.Module, Architecture]:
     if model in ("dinov2", dinov2.REPOSITORY):
         (body := Dinov2()).network.load_published()
         return body, "dinov2"
-    if name := re.fullmatch(r"(?:timm/)?(resnet(?:18|34|50|101|152))(\.\w+)?", model):
+    if name := RESNET.fullmatch(model):
         (resnet := ResNet(name[1])).network.load_state_dict(resnet_weights(name[1], name[2]))
         return resnet, name[1]
-    if re.fullmatch(r"[\w.-]+/[\w.-]+", model) and not (model.endswith(".pt") or is_blank(model)):
+    if is_repository(model):
         return Transformers(model_folder(model)), "transformers"
     from absynth_plugins.yolo import networks
 

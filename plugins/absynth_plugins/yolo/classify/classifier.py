@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from absynth_dsl import files, images
 from absynth_dsl.plugin import Detections, Image
-from absynth_plugins.learning import hardware
+from absynth_plugins.learning.device import choose
+from absynth_plugins.learning.pretrained import quiet
 from absynth_plugins.learning.tensors import as_batch
 from absynth_plugins.yolo import resampling, saved
 from absynth_plugins.yolo.classify import bodies
@@ -70,7 +71,8 @@ class Classifier(nn.Module):
 
     def save(self, folder: Path) -> None:
         if isinstance(self.body, bodies.Transformers):
-            self.body.network.save_pretrained(folder / "backbone")
+            with quiet():
+                self.body.network.save_pretrained(folder / "backbone")
         saved.write_weights(self._own(), folder)
         files.write(folder / FILE, json.dumps(asdict(self.settings)))
 
@@ -78,9 +80,9 @@ class Classifier(nn.Module):
         return self.head if isinstance(self.body, bodies.Transformers) else self
 
     @classmethod
-    def load(cls, folder: Path, device: str = "auto") -> "Classifier":
+    def load(cls, folder: Path, device: str) -> "Classifier":
         with saved.reading(folder):
             settings = Settings(**json.loads((folder / FILE).read_bytes()))
             classifier: Any = cls(bodies.build(settings.architecture, folder), settings)
             saved.read_weights(classifier._own(), folder)
-        return classifier.to(hardware.device(device), memory_format=torch.channels_last).eval()
+        return classifier.to(choose(device), memory_format=torch.channels_last).eval()

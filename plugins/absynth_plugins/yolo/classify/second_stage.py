@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 FOLDER = "second_stage"
 LEAST_SCORE, MOST_NAMED = 0.05, 100  # other detections are not worth a crop, and get their class's first part
+LIKELY = 0.2  # but from this score on, all are
 
 
 def _merged(classes: Array) -> Array:
@@ -29,7 +30,7 @@ def _merged(classes: Array) -> Array:
 
 
 def is_needed(training: Training) -> bool:
-    return len(training.parts) > len(training.classes)
+    return len(training.parts) > len({place for _, place in training.parts})
 
 
 def train(options: "Yolo", training: Training) -> History:
@@ -65,15 +66,19 @@ class TwoStages:
     classes: Array  # of each part
 
     @classmethod
-    def load(cls, detector: Detector, folder: Path) -> "TwoStages":
+    def load(cls, detector: Detector, folder: Path, device: str) -> "TwoStages":
         with saved.reading(folder):
             classes = np.array(json.loads((folder / FOLDER / "classes.json").read_bytes()))
-        return cls(detector, Classifier.load(folder / FOLDER), classes)
+        return cls(detector, Classifier.load(folder / FOLDER, device), classes)
 
     def __call__(self, image: Image) -> Detections:
         found = self.detector(image)
+        # A class whose parts have left the scene has none to name.
+        known = np.isin(found.classes, self.classes)
+        found = replace(found, **{name: own[known] for name, own in vars(found).items() if own is not None})
         fitting = np.where(found.classes[:, None] == self.classes, 0, -np.inf)
         worthy = np.flatnonzero((found.scores >= LEAST_SCORE) & _merged(self.classes)[fitting.argmax(1)])
-        if len(named := worthy[np.argsort(-found.scores[worthy])][:MOST_NAMED]):
+        most = max(MOST_NAMED, np.count_nonzero(found.scores[worthy] >= LIKELY))
+        if len(named := worthy[np.argsort(-found.scores[worthy])][:most]):
             fitting[named] += self.classifier.logits([_crop(image, box) for box in found.boxes[named]]).numpy()
         return replace(found, parts=fitting.argmax(1))

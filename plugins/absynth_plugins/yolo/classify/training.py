@@ -16,10 +16,11 @@ import torch
 from absynth_dsl import images
 from absynth_dsl.plugin import History, Image, Rng, Training
 from absynth_plugins.learning import checkpoint, hardware
-from absynth_plugins.yolo import is_blank
+from absynth_plugins.learning.device import choose
 from absynth_plugins.yolo.classify import bodies
 from absynth_plugins.yolo.classify.classifier import Classifier, Settings
 from absynth_plugins.yolo.classify.fitting import DECAY, Batch, Fit
+from absynth_plugins.yolo.model_names import is_blank
 
 if TYPE_CHECKING:
     from absynth_plugins.yolo import Yolo
@@ -72,9 +73,7 @@ def _in_low_light(image: Image, rng: Rng) -> Image:
 
 def train_classifier(options: "Yolo", training: Training, items: Sequence[Item], classes: int) -> History:
     """The last of the items are held out: they are of the last scenes, whose views training never sees."""
-    device = hardware.device(options.device)
-    hardware.keep_freed_memory()
-    torch.manual_seed(training.seed % 2**63)
+    device = choose(options.device)
     body, architecture = bodies.pretrained(options.model)
     classifier: Any = Classifier(body, Settings(architecture, classes, options.size, training.line_drawings))
     classifier.to(device, memory_format=torch.channels_last)
