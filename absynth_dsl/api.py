@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from absynth_dsl import files
 from absynth_dsl.dataset.class_map import ClassMap, stated_classes
+from absynth_dsl.devices import checked_device
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.formats import Unit
-from absynth_dsl.pipeline.workers import cores
+from absynth_dsl.pipeline.conflicts import late_conflicts, notes
 from absynth_dsl.plugin import StyleStack
+from absynth_dsl.plugin.kinds import placed
 from absynth_dsl.plugin.registry import CLUSTERERS, GROUPS, STYLES
 from absynth_dsl.progress import Progress
 from absynth_dsl.spec.load import load_plugins, load_spec
@@ -25,10 +27,13 @@ if TYPE_CHECKING:
 DEFAULT_CLUSTERER = "dinov2"
 
 
-def validate(scene: Path | str, settings: Sequence[str] = ()) -> Spec:
-    """Check the schema, files, units and limits. A `SceneError` lists every fault."""
-    spec = load_spec(Path(scene), settings)
+def validate(scene: Path | str, settings: Sequence[str] = (), *, progress: Progress | None = None) -> Spec:
+    """Check all that can be known with no download and no simulation. A `SceneError` lists every fault."""
+    spec = load_spec(Path(scene), settings, late_conflicts)
     stated_classes(spec)
+    if progress:
+        for note in notes(spec):
+            progress.note(note)
     return spec
 
 
@@ -39,24 +44,30 @@ def run(
     out: Path | str | None = None,
     workers: int | None = None,
     ray: str | None = None,
+    device: str | None = None,
     progress: Progress | None = None,
 ) -> "Run":
     """Every stage that the scene asks for and that is not yet done. `ray` is the address of a cluster to render on."""
-    spec = validate(scene, settings)
+    spec = validate(scene, [*settings, *_device(device)], progress=progress)
     from absynth_dsl.pipeline.run import run_stages
 
     return run_stages(spec, _folder(spec, out), _workers(workers), progress or Progress(), ray)
 
 
 def cluster(
-    scene: Path | str, settings: Sequence[str] = (), *, out: Path | str | None = None, progress: Progress | None = None
+    scene: Path | str,
+    settings: Sequence[str] = (),
+    *,
+    out: Path | str | None = None,
+    device: str | None = None,
+    progress: Progress | None = None,
 ) -> ClassMap:
     """Only the clustering: `class_map.json`, and its pictures in `clusters/`. `cluster` may be left out."""
-    spec = validate(scene, settings)
+    spec = load_spec(Path(scene), settings := [*settings, *_device(device)])
     if spec.scene.class_map:
         raise AbsynthError("the scene has its own `class_map`; `--set class_map=null` clusters its parts even so")
     if not spec.scene.cluster:
-        spec = validate(scene, [*settings, f"cluster.type={DEFAULT_CLUSTERER}"])
+        spec = load_spec(Path(scene), [*settings, f"cluster.type={DEFAULT_CLUSTERER}"])
         (progress or Progress()).note(f"For a run to merge these parts, add `cluster: {{type: {DEFAULT_CLUSTERER}}}`.")
     from absynth_dsl.pipeline.classes import cluster_alone
 
@@ -71,13 +82,14 @@ def finetune(
     epochs: int = 10,
     lr: float = 1e-4,
     batch: int = 16,
+    device: str = "auto",
     progress: Progress | None = None,
 ) -> Path:
     """Teach a clusterer from CAD files in a folder for each category, and give the folder of its new model."""
     from absynth_dsl.pipeline.finetune import tune
 
     [plugin] = load_plugins(CLUSTERERS, [clusterer or DEFAULT_CLUSTERER])
-    tune(plugin, Path(models), Path(out), epochs, lr, batch, progress or Progress())
+    tune(placed(plugin, checked_device(device)), Path(models), Path(out), epochs, lr, batch, progress or Progress())
     return Path(out)
 
 
@@ -87,6 +99,7 @@ def abstract(
     out: Path | str,
     *,
     size: int | None = None,
+    device: str = "auto",
     progress: Progress | None = None,
 ) -> "Drawings":
     """Line drawings of files and folders of pictures. A style is a name or, as YAML, a mapping with options; several
@@ -96,7 +109,8 @@ def abstract(
     styles = load_plugins(STYLES, [style] if isinstance(style, str) else style)
     if not 1 <= len(styles) <= 3:
         raise AbsynthError("give one style, or up to three to stack as channels")
-    return draw_all(files.as_paths(pictures), StyleStack(tuple(styles)), Path(out), size, progress or Progress())
+    stack = StyleStack(tuple(placed(own, checked_device(device)) for own in styles))
+    return draw_all(files.as_paths(pictures), stack, Path(out), size, progress or Progress())
 
 
 def compile(
@@ -109,7 +123,7 @@ def compile(
     progress: Progress | None = None,
 ) -> Path:
     """Write each scene's job as JSON, and with `blend` as a Blender file too. Give the folder that they are in."""
-    spec = validate(scene, settings)
+    spec = load_spec(Path(scene), settings)
     from absynth_dsl.pipeline.samples import write_jobs
 
     write_jobs(spec, _folder(spec, out), blend, _workers(workers), progress or Progress())
@@ -125,13 +139,13 @@ def preview(
     progress: Progress | None = None,
 ) -> Path:
     """Write a contact sheet of each split's first scenes, stage by stage, and give its path."""
-    spec = validate(scene, settings)
+    spec = load_spec(Path(scene), settings)
     from absynth_dsl import images
     from absynth_dsl.pipeline.samples import contact_sheet
 
     path = Path(out) if out else _folder(spec, None) / "preview.png"
     path = path if path.suffix.lower() in (".png", ".jpg") else path / "preview.png"
-    files.write(path, images.encode(contact_sheet(spec, scenes, cores(), progress or Progress()), path.suffix.lower()))
+    files.write(path, images.encode(contact_sheet(spec, scenes, progress or Progress()), path.suffix.lower()))
     return path
 
 
@@ -143,21 +157,28 @@ def compare(
     *,
     out: Path | str | None = None,
     workers: int | None = None,
+    device: str | None = None,
     progress: Progress | None = None,
 ) -> "list[Variant]":
     """Train the scene with each combination of the `key.path=a,b` in `vary`, and score each on the dataset `real`."""
     from absynth_dsl.pipeline.compare import combinations, compare_variants
 
-    specs = {variant: validate(scene, [*settings, *variant]) for variant in combinations(vary)}
+    specs = {variant: validate(scene, [*settings, *_device(device), *variant]) for variant in combinations(vary)}
     folder = Path(out) if out else Path("runs", f"{Path(scene).stem}-compare")
     return compare_variants(specs, Path(real), folder, _workers(workers), progress or Progress())
 
 
-def init(parts: Sequence[Path | str] | Path | str, unit: Unit | None = None, out: Path | str = "scene.yaml") -> Path:
+def init(
+    parts: Sequence[Path | str] | Path | str,
+    unit: Unit | None = None,
+    out: Path | str = "scene.yaml",
+    *,
+    progress: Progress | None = None,
+) -> Path:
     """Write a commented scene for CAD files, folders or patterns, with the recipe that does best on photographs."""
     from absynth_dsl.spec.starter import write_starter
 
-    write_starter(files.as_paths(parts), unit, Path(out))
+    write_starter(files.as_paths(parts), unit, Path(out), (progress or Progress()).note)
     return Path(out)
 
 
@@ -202,7 +223,11 @@ def _folder(spec: Spec, out: Path | str | None) -> Path:
     return Path(out) if out else Path("runs", spec.name)
 
 
-def _workers(workers: int | None) -> int:
+def _device(device: str | None) -> list[str]:
+    return [f"device={checked_device(device)}"] if device else []
+
+
+def _workers(workers: int | None) -> int | None:
     if workers is not None and not 1 <= workers <= 1024:
         raise AbsynthError(f"the number of workers must be from 1 to 1024, not {workers}")
-    return workers or cores()
+    return workers

@@ -1,6 +1,6 @@
 """The `absynth` command. It only calls the Python API, and prints."""
 
-import gc
+import io
 import json
 import math
 import shlex
@@ -13,7 +13,7 @@ import typer
 from rich.console import Console
 
 import absynth_dsl as absynth
-from absynth_dsl import files
+from absynth_dsl import files, host
 from absynth_dsl.formats import Unit
 from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.progress import Progress
@@ -32,7 +32,10 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder wit
 Photos = Annotated[list[Path], typer.Argument(help="Photographs, or folders of them.")]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change the scene.")]
 Out = Annotated[Path | None, typer.Option(help="The run folder.", show_default="runs/<scene name>")]
-Workers = Annotated[int | None, typer.Option(help="Worker processes.", show_default="one a core")]
+Workers = Annotated[int | None, typer.Option(help="Worker processes.", show_default="one a core, if memory allows")]
+_DEVICE = "Where networks run: auto, cpu, cuda:N or mps."
+Device = Annotated[str, typer.Option(help=_DEVICE)]
+SceneDevice = Annotated[str | None, typer.Option(help=_DEVICE, show_default="the scene's")]
 
 
 @app.command()
@@ -42,9 +45,10 @@ def run(
     settings: Settings = None,
     workers: Workers = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Render on this Ray cluster.")] = None,
+    device: SceneDevice = None,
 ) -> None:
     """Run every stage that the scene asks for. Run it again to resume."""
-    result = absynth.run(scene, settings or (), out=out, workers=workers, ray=ray, progress=progress)
+    result = absynth.run(scene, settings or (), out=out, workers=workers, ray=ray, device=device, progress=progress)
     if not result.redone:
         print("Everything is up to date.")
     for split, scores in result.scores.items():
@@ -55,11 +59,13 @@ def run(
 @app.command()
 def init(
     parts: Annotated[list[Path], typer.Argument(help="CAD files, or folders of them.")],
-    unit: Annotated[Unit | None, typer.Option(help="The unit of STL, OBJ, PLY and OFF files.")] = None,
+    unit: Annotated[
+        Unit | None, typer.Option(help="Of STL, OBJ, PLY and OFF files, and of glTF if not metres.")
+    ] = None,
     out: Annotated[Path, typer.Option(help="The scene file to write.")] = Path("scene.yaml"),
 ) -> None:
     """Write a commented scene for these parts, with the recipe that does best on real photographs."""
-    path = shlex.quote(str(absynth.init(parts, unit, out)))
+    path = shlex.quote(str(absynth.init(parts, unit, out, progress=progress)))
     print(f"Wrote {path}. Look at it with `absynth preview {path}`, and train with `absynth run {path}`.")
 
 
@@ -72,8 +78,8 @@ def examples(out: Annotated[Path, typer.Argument(help="A new folder.")] = Path("
 
 @app.command()
 def validate(scene: Scene, settings: Settings = None) -> None:
-    """Check the schema, files, units and limits, with nothing rendered."""
-    spec = absynth.validate(scene, settings or ())
+    """Check all that can be known with nothing downloaded, simulated or rendered."""
+    spec = absynth.validate(scene, settings or (), progress=progress)
     print(f"{scene} is valid.")
     for part, model in spec.parts().items():
         print(f"  {part}: {' x '.join(f'{side:.4g}' for side in model.size_mm)} mm, {model.triangles:,} triangles")
@@ -109,10 +115,11 @@ def compile(
 
 
 @app.command()
-def cluster(scene: Scene, out: Out = None, settings: Settings = None) -> None:
+def cluster(scene: Scene, out: Out = None, settings: Settings = None, device: SceneDevice = None) -> None:
     """Find the parts that look alike: class_map.json, and pictures of it."""
     out = out or Path("runs", scene.stem)
-    classes = absynth.cluster(scene, settings or (), out=out, progress=progress).classes
+    class_map = absynth.cluster(scene, settings or (), out=out, device=device, progress=progress)
+    classes = {name: parts for name, parts in class_map.classes.items() if parts}
     for name, parts in classes.items():
         print(name if parts == (name,) else f"{name}: {', '.join(parts)}")
     print(f"{len(classes)} classes: {out / 'class_map.json'}, pictures in {out / 'clusters'}")
@@ -126,9 +133,14 @@ def finetune(
     epochs: Annotated[int, typer.Option(help="Each model is the anchor of one triplet in an epoch.")] = 10,
     lr: Annotated[float, typer.Option(help="The learning rate.")] = 1e-4,
     batch: Annotated[int, typer.Option(help="Triplets in a step.")] = 16,
+    device: Device = "auto",
 ) -> None:
     """Teach a clusterer which shapes belong together."""
-    print(absynth.finetune(models, out, clusterer=clusterer, epochs=epochs, lr=lr, batch=batch, progress=progress))
+    print(
+        absynth.finetune(
+            models, out, clusterer=clusterer, epochs=epochs, lr=lr, batch=batch, device=device, progress=progress
+        )
+    )
 
 
 @app.command()
@@ -137,9 +149,10 @@ def abstract(
     style: Annotated[list[str], typer.Option(help="A name, or a YAML mapping with options; repeat it to stack.")],
     out: Annotated[Path, typer.Option(help="A folder for the drawings.")],
     size: Annotated[int | None, typer.Option(min=1, max=8192, help="Resize to this length first.")] = None,
+    device: Device = "auto",
 ) -> None:
     """Write line drawings of any pictures."""
-    result = absynth.abstract(images, style, out, size=size, progress=progress)
+    result = absynth.abstract(images, style, out, size=size, device=device, progress=progress)
     print(f"{len(result.paths)} drawings in {out}")
     if result.unreadable:
         raise absynth.AbsynthError("\n".join(result.unreadable))
@@ -155,11 +168,14 @@ def predict(
         typer.Option(min=0, max=1, help="The least score.", show_default=f"{MIN_SCORE}; a classifier's best"),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the pictures.", show_default="RUN/predictions")] = None,
+    device: Device = "auto",
 ) -> None:
     """Detect the parts in photographs: annotated pictures, and a JSON list."""
     out = out or files.unused(run / "predictions")
     json_file = json_file or files.unused(out / "predictions.json")
-    result = absynth.predict(run, images, min_score=min_score, out=out, json_file=json_file, progress=progress)
+    result = absynth.predict(
+        run, images, min_score=min_score, out=out, json_file=json_file, device=device, progress=progress
+    )
     print(f"{len(result.as_json())} detections in {len(result.detections)} images: {json_file}, pictures in {out}")
     if result.unreadable:
         raise absynth.AbsynthError("\n".join(result.unreadable))
@@ -170,10 +186,11 @@ def evaluate(
     run: RunFolder,
     dataset: Annotated[Path, typer.Argument(help="A COCO file, YOLO data.yaml, BOP split or folder of class folders.")],
     out: Annotated[Path | None, typer.Option(help="A folder for the results.", show_default="RUN/evaluation")] = None,
+    device: Device = "auto",
 ) -> None:
     """Score a run on labelled photographs, matching classes by name."""
     out = out or files.unused(run / "evaluation")
-    result = absynth.evaluate(run, dataset, out=out, progress=progress)
+    result = absynth.evaluate(run, dataset, out=out, device=device, progress=progress)
     totals = {"all": result.scores, "all, by masks": getattr(result.scores, "masks", None)}
     totals["without classes"] = result.without_classes
     _print_scores("Class", [*result.scores.per_class.items(), *((name, row) for name, row in totals.items() if row)])
@@ -192,9 +209,12 @@ def compare(
     out: Annotated[Path | None, typer.Option(help="For the runs.", show_default="runs/<scene name>-compare")] = None,
     settings: Settings = None,
     workers: Workers = None,
+    device: SceneDevice = None,
 ) -> None:
     """Train each variant of a scene and print one table of their scores."""
-    variants = absynth.compare(scene, real, vary, settings or (), out=out, workers=workers, progress=progress)
+    variants = absynth.compare(
+        scene, real, vary, settings or (), out=out, workers=workers, device=device, progress=progress
+    )
     _print_scores("Variant", [(" ".join(variant.settings), variant.evaluation.scores) for variant in variants])
 
 
@@ -232,8 +252,12 @@ def schema() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # at the default, collecting takes a sixth of the time of a short command
+    host.claim()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
         app()
     except (absynth.AbsynthError, OSError) as error:
         sys.exit("\n".join(f"error: {line}" for line in str(error).splitlines()))
+    except MemoryError:
+        sys.exit("error: out of memory")

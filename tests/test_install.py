@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from absynth_dsl import images
+from absynth_dsl.photos import read_photo
 from stage import BIN_PICKING, ROOT, command
 
 
@@ -45,7 +45,7 @@ def test_the_example_package_installs_and_works_from_yaml(project):
     scene = project.scene(style={"type": "pencil"}, augment=[{"type": "specks", "share": 1}])
     assert "style.radius: expected at most 50" in command("validate", scene, "--set=style.radius=99", **there).stderr
     assert command("run", scene, "--out", project.out, **there).returncode == 0
-    assert [images.read_photo(project.out / f"coco/{split}/000000_0000.png").max() for split in ("train", "val")] == [
+    assert [read_photo(project.out / f"coco/{split}/000000_0000.png").max() for split in ("train", "val")] == [
         0,
         255,
     ]

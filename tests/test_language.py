@@ -123,8 +123,8 @@ def test_the_command_prints_faults_without_a_traceback(project):
 
 @pytest.mark.parametrize(("text", "value"), [("2.5e2", 250), ("1e2", 100), ("0100", 100), ("1_000", 1000), (".5", 0.5)])
 def test_numbers_are_read_as_people_mean_them(project, text, value):
-    spec = absynth.validate(project.write(f"{HEAD}camera: {{placement: {{distance: {text}}}}}"))
-    assert spec.scene.camera.placement.distance.values == (value,)
+    spec = absynth.validate(project.write(f"{HEAD}camera: {{orthographic: {text}}}\nrender: {{engine: kubric}}"))
+    assert spec.scene.camera.orthographic.values == (value,)
 
 
 @pytest.mark.parametrize("name", ["3001", "007", "no", "1.10", "true", "<b>"])

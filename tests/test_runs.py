@@ -9,8 +9,8 @@ import pytest
 import trimesh
 
 import absynth_dsl as absynth
-from absynth_dsl import images
 from absynth_dsl.job import Job
+from absynth_dsl.photos import read_photo
 from absynth_dsl.pipeline.folder import locked
 from absynth_dsl.pipeline.workers import Work, run_all
 from stage import COMMAND, body, command, contents, from_above
@@ -177,7 +177,7 @@ def test_a_gpu_that_cycles_lacks_is_an_error_and_the_device_is_recorded(blender)
 
 def test_a_preview_shows_each_stage_of_each_split(project):
     assert command("preview", project.scene(**FUSED), "--scenes", 2, cwd=project.folder).returncode == 0
-    sheet = images.read_photo(project.folder / "runs/scene/preview.png")
+    sheet = read_photo(project.folder / "runs/scene/preview.png")
     assert sheet.shape[:2] == (3 * (360 + 28) + 8, 4 * (480 + 8) + 8)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from absynth_dsl import files, images
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.photos import named_photos, read_each
 from absynth_dsl.plugin import StyleStack
 from absynth_dsl.progress import Progress
 
@@ -17,11 +18,11 @@ class Drawings:
 
 
 def draw_all(named: Sequence[Path], style: StyleStack, out: Path, size: int | None, progress: Progress) -> Drawings:
-    result, paths = Drawings(), images.named_photos(named)
+    result, paths = Drawings(), named_photos(named, progress.note)
     for plugin in style.styles:
         plugin.check()
     with progress.stage("Drawing", len(paths)) as stage:
-        for path, rgb in images.read_each(paths, result.unreadable, stage.advance):
+        for path, rgb in read_each(paths, result.unreadable, stage.advance):
             if size is None and max(rgb.shape) > 8192:
                 raise AbsynthError(f"{path} is more than 8192 pixels long; give --size")
             result.paths[path] = files.unused(out / f"{path.stem}.png")

@@ -1,7 +1,6 @@
 """Variants of a scene, each trained and scored on the same photographs."""
 
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -43,13 +42,14 @@ def combinations(vary: Sequence[str]) -> list[tuple[str, ...]]:
 
 
 def compare_variants(
-    specs: Mapping[tuple[str, ...], Spec], real: Path, root: Path, workers: int, progress: Progress
+    specs: Mapping[tuple[str, ...], Spec], real: Path, root: Path, workers: int | None, progress: Progress
 ) -> list[Variant]:
     for settings, spec in specs.items():  # all that can be known now, before hours of training
         if spec.scene.train is None:
             raise AbsynthError(f"with {' '.join(settings)}, the scene has no `train`, so there is nothing to compare")
         task = spec.scene.train.plugin.goal().task
-        matched(read_labelled(real, spec.scene.labels.boxes), stated_classes(spec).classes, task)
+        matched(labelled := read_labelled(real, spec.scene.labels.boxes), stated_classes(spec).classes, task)
+        labelled.headers()
     variants: list[Variant] = []
     for settings, spec in specs.items():
         progress.note(f"Variant {len(variants) + 1} of {len(specs)}: {' '.join(settings)}")
@@ -57,11 +57,7 @@ def compare_variants(
         folder = root / f"{readable}-{files.digest(settings)[:6]}"
         if variants and not folder.exists():
             with locked(folder):  # the frames that the variant shares with the last need no rendering
-                _share(variants[-1].folder / "frames", folder / "frames")
+                files.link_tree(variants[-1].folder / "frames", folder / "frames")
         run_stages(spec, folder, workers, progress)
-        variants.append(Variant(settings, folder, evaluate(folder, real, progress=progress)))
+        variants.append(Variant(settings, folder, evaluate(folder, real, device=spec.device, progress=progress)))
     return variants
-
-
-def _share(source: Path, folder: Path) -> None:
-    shutil.copytree(source, folder, copy_function=lambda old, new: files.link(Path(old), Path(new)))

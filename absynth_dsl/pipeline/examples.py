@@ -16,6 +16,7 @@ from absynth_dsl.errors import AbsynthError
 from absynth_dsl.frame import Box, Frame
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.motion import CROP_MARGIN, Motion, around
+from absynth_dsl.names import spellings
 from absynth_dsl.pipeline.passes import frame_with
 from absynth_dsl.plugin import Drawn, Example, Goal
 
@@ -30,7 +31,8 @@ class Examples:
 
     @cached_property
     def _part_ids(self) -> dict[str, int]:
-        return {part: place for place, part in enumerate(self.dataset.class_map.class_of)}
+        ids = {part: place for place, part in enumerate(self.dataset.class_map.class_of)}
+        return {name: ids[part] for name, part in spellings(self.dataset.class_of, ids).items()}
 
     def of(self, views: Iterable[View]) -> Iterator[Example]:
         for view in (view.unmoved for view in views):

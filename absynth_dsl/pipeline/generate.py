@@ -1,9 +1,9 @@
 """The frames and images of every split."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from absynth_dsl.pipeline.tasks import SplitTasks, Tasks
 from absynth_dsl.pipeline.workers import run_all
 from absynth_dsl.progress import Progress
 
+FIRST_SCENES = 24
+LONG = 500  # images
 # The least and the usual. An image that is styled counts as one more `rgb`.
 BYTES_A_PIXEL = {"rgb": (0.1, 0.4), "instance": (0.01, 0.03), "depth": (1, 3), "normal": (0.3, 1), "uv": (0.3, 1)}
 
@@ -23,6 +25,14 @@ class Step:
     tasks: Tasks
     indices: list[int]
     restyle: bool  # their frames are there
+
+    @property
+    def renders(self) -> bool:
+        return isinstance(self.tasks, SplitTasks) and not self.restyle
+
+    @property
+    def images(self) -> int:
+        return sum(map(self.tasks.views, self.indices))
 
 
 def outstanding(splits: Iterable[Tasks], keys: Keys, root: Path, progress: Progress) -> list[Step]:
@@ -46,19 +56,41 @@ def outstanding(splits: Iterable[Tasks], keys: Keys, root: Path, progress: Progr
     return plan
 
 
-def generate(plan: Iterable[Step], keys: Keys, workers: int, progress: Progress, ray: str | None) -> None:
-    """Only rendering goes to a Ray cluster: the rest would spend longer in sending pictures than in working."""
-    for step in plan:
-        tasks, rendering = step.tasks, isinstance(step.tasks, SplitTasks) and not step.restyle
+def generate(
+    plan: Iterable[Step],
+    keys: Keys,
+    workers: int | None,
+    progress: Progress,
+    ray: str | None,
+    inspect: Callable[[str, list[int]], None],
+) -> None:
+    """`inspect` is shown a split's first scenes while the rest are rendered. Only rendering goes to a Ray cluster: the
+    rest would spend longer in sending pictures than in working."""
+    for step in _trials_first(plan):
+        tasks, done = step.tasks, []
         work = tasks.work(partial(tasks.generate, keys.frames[tasks.name], keys.images[tasks.name]))
-        if ray and rendering:
+        if ray and step.renders:
             from absynth_dsl.pipeline.remote import run_remotely
 
             assert isinstance(tasks, SplitTasks)
             running = run_remotely(ray, tasks, work, step.indices)
         else:
             running = run_all(work, step.indices, tasks.workers(workers), tasks.root / "logs")
-        title = f"{'Rendering' if rendering else 'Styling' if step.restyle else 'Reading'} {tasks.name.strip('_')}"
-        with progress.stage(title, sum(map(tasks.views, step.indices))) as stage, closing(running):
+        title = f"{'Rendering' if step.renders else 'Styling' if step.restyle else 'Reading'} {tasks.name.strip('_')}"
+        with progress.stage(title, step.images) as stage, closing(running):
             for index, _ in running:
                 stage.advance(tasks.views(index))
+                done.append(index)
+                if len(done) == FIRST_SCENES and isinstance(tasks, SplitTasks):
+                    inspect(tasks.name, done)
+
+
+def _trials_first(plan: Iterable[Step]) -> list[Step]:
+    """A split that comes after long work renders one scene before it, in case it cannot be rendered at all."""
+    trials, rest, images = [], [], 0
+    for step in plan:
+        first = 1 if step.renders and images >= LONG else 0
+        trials.append(replace(step, indices=step.indices[:first]))
+        rest.append(replace(step, indices=step.indices[first:]))
+        images += step.images
+    return [step for step in (*trials, *rest) if step.indices]

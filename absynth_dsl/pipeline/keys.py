@@ -1,29 +1,60 @@
-"""What each stage is made from, as a digest. Files count by their content, so that a project can be moved."""
+"""What each stage is made from, as a digest. Files count by their content, so that a project can be moved. Neither
+AbSynth's version nor a device counts."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import asdict
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from absynth_dsl import files
 from absynth_dsl.dataset.class_map import ClassMap
-from absynth_dsl.plugin import Plugin, Style
+from absynth_dsl.dataset.store import SceneFolder
+from absynth_dsl.pipeline import earlier
+from absynth_dsl.plugin import OnDevice, Plugin, Style
 from absynth_dsl.plugin.registry import Configured
 from absynth_dsl.spec.datasets import REAL, Imported
+from absynth_dsl.spec.objects import CadFiles, Source
 from absynth_dsl.spec.scene import Spec, Split
 
 RENDERING = 1  # raise it when earlier frames of the same split would be wrong, or unlike the new ones
 IMPORTING = 1  # likewise, when the same dataset does
-EXPORTING = 1  # or the same frames give other exports
+LABELLING = 2  # or the same frames give other labels to the exports and to training
+EXPORTING = 1  # or the same labels give other exports
+FIRST_METHOD = "absynth 0.1.0"  # what stands for `METHOD = 1` of a built-in plugin, as it did in the first runs
+
+
+@dataclass(frozen=True)
+class Key:
+    current: str
+    earlier: tuple[str, ...] = ()  # which earlier releases gave to the same inputs
+    still_right: Callable[[], bool] | None = None  # whether what they made is what we would
+
+    def accepts(self, stored: str | None) -> bool:
+        return stored == self.current or (stored in self.earlier and (not self.still_right or self.still_right()))
+
+    def if_only(self, still_right: Callable[[], bool]) -> "Key":
+        return Key(self.current, self.earlier, still_right)
+
+    def settled(self) -> "Key":
+        """Without the question left open, so that it can go to a worker."""
+        return Key(self.current, tuple(filter(self.accepts, self.earlier)))
 
 
 class Keys:
-    def __init__(self, spec: Spec) -> None:
-        self._spec, self._contents = spec, dict[Path, str]()
-        self.frames = {name: files.digest(RENDERING, name, self._split(split)) for name, split in spec.splits.items()}
-        self.frames |= {name: files.digest(IMPORTING, self._pictures(source)) for name, source in spec.imported.items()}
+    """For one run folder, since what it holds decides whether an earlier release's key still stands."""
+
+    def __init__(self, spec: Spec, root: Path) -> None:
+        self._spec, self._root, self._contents = spec, root, dict[Path, str]()
+        self._mesh = cache(lambda model, colors=False: earlier.mesh_name(model, root, colors))
+
+    @cached_property
+    def frames(self) -> dict[str, str]:
+        keys = {name: self._rendered(name, split) for name, split in self._spec.splits.items()}
+        keys |= {name: self._imported(name, source) for name, source in self._spec.imported.items()}
+        stored = {name: SceneFolder(self._root, name, 0).contents().frames_key for name in keys}
+        return {name: stored[name] if key.accepts(stored[name]) else key.current for name, key in keys.items()}
 
     @cached_property
     def images(self) -> dict[str, str]:
@@ -33,37 +64,77 @@ class Keys:
             for name, key in self.frames.items()
         }
 
-    def export(self, class_map: ClassMap) -> str:
-        return files.digest(
-            EXPORTING,
-            self._labelled({name: self.images[name] for name in self._spec.split_names}, class_map),
-            [model.mesh_name for model in self._spec.parts().values()],
-        )
+    def classes(self, stated: ClassMap, cluster: Configured[Plugin] | None) -> Key:
+        return Key(files.digest(stated.to_json(), cluster and [self.plugin(cluster), self._parts()]))
 
-    def model(self, class_map: ClassMap) -> str:
+    def export(self, class_map: ClassMap) -> Key:
+        labelled = self._labelled({name: self.images[name] for name in self._spec.split_names}, class_map)
+        return _by_labelling([files.digest(EXPORTING, labelled, self._parts())])
+
+    def model(self, class_map: ClassMap) -> Key:
         scene = self._spec.scene
-        plugins = [self.plugin(plugin) for plugin in (*scene.style, *scene.augment, scene.train) if plugin]
-        real = [self.frames[REAL], scene.real.share] if scene.real else []
-        return files.digest(self._labelled({"train": self.frames["train"]}, class_map), plugins, *real)
+        if not scene.train:
+            return Key("", ("",))
+        labelled = self._labelled({"train": self.frames["train"]}, class_map)
+        plugins = [self.plugin(plugin) for plugin in (*scene.style, *scene.augment)]
+        (package, options), real = self.plugin(scene.train), [self.frames[REAL], scene.real.share] if scene.real else []
+        # Until format 3, the key held the trainer's device.
+        devices = (
+            [{"device": name} for name in ("auto", "cpu", "cuda")] if isinstance(scene.train.plugin, OnDevice) else [{}]
+        )
+        return _by_labelling([files.digest(labelled, [*plugins, [package, options | own]], *real) for own in devices])
+
+    def results(self, class_map: ClassMap) -> Key:
+        model, export = self.model(class_map), self.export(class_map)
+        before = tuple(files.digest(one, other) for one in model.earlier for other in export.earlier)
+        return Key(files.digest(model.current, export.current), before)
 
     def plugin(self, plugin: Configured[Plugin]) -> list[Any]:
         reads = plugin.plugin.files() if isinstance(plugin.plugin, Style) else {}  # its default weights too
-        return [plugin.package, self._by_content(plugin.as_yaml("python") | reads)]
+        package, method = plugin.package, vars(type(plugin.plugin)).get("METHOD")
+        if method is not None:
+            name = package.rpartition(" ")[0]
+            package = FIRST_METHOD if (name, method) == ("absynth", 1) else f"{name} method {method}"
+        return [package, self._by_content(plugin.anywhere().as_yaml("python") | reads)]
+
+    def _parts(self) -> list[str]:
+        return [self._mesh(model) for model in self._spec.parts().values()]
 
     def _labelled(self, keys: Mapping[str, str], class_map: ClassMap) -> list[Any]:
         splits = [(key, self._spec.scene.splits[name].scenes) for name, key in keys.items()]
         return [splits, class_map.to_json(), self._spec.scene.labels.model_dump()]
 
-    def _split(self, split: Split) -> list[Any]:
+    def _rendered(self, name: str, split: Split) -> Key:
         """More scenes, fewer passes or another class change no frame."""
         source = {"__all__": {"file", "unit", "class_name"}}
         unused: Any = {"scenes": True, "render": {"passes"}, "objects": source, "distractors": {"files": source}}
         unused |= {"layout": {"container": {"file", "unit"}}}
-        meshes = [[(model.part, model.mesh_name) for model in entry.models] for entry in split.sources()]
-        return [meshes, self._by_content(split.model_dump(exclude=unused))]
+        options = self._by_content(split.model_dump(exclude=unused))
+        for entry in (*options["objects"], *options["distractors"]["files"], options["layout"].get("container") or {}):
+            if entry.get("up", "z") is None:
+                entry["up"] = "z"  # where a file's own is another, and matters, that is one of the corrections
 
-    def _pictures(self, source: Imported) -> list[Any]:
-        return [source.long_side_px, [files.digest(self._by_content(asdict(p))) for p in source.labelled.photos]]
+        def meshes(entry: CadFiles) -> list[tuple[str, str]]:
+            colors = isinstance(entry, Source) and "file" in entry.color.values and split.render.shading == "lit"
+            return [(model.part, self._mesh(model, colors)) for model in entry.models]
+
+        named, corrections = [meshes(entry) for entry in split.sources()], earlier.corrections(split)
+        current, *before = (  # until format 3, the key held the device
+            files.digest(
+                RENDERING, name, [named, options | {"render": options["render"] | {"device": device}}, *corrections]
+            )
+            for device in ("auto", "cpu", "gpu")
+        )
+        return Key(current, tuple(before))
+
+    def _imported(self, name: str, source: Imported) -> Key:
+        photos = [files.digest(self._by_content(asdict(photo))) for photo in source.labelled.photos]
+        key = files.digest(IMPORTING, [source.long_side_px, photos])
+        if not source.deep:
+            return Key(key)
+        return Key(
+            files.digest(key, "one rule for every depth"), (key,), partial(earlier.read_alike, source, self._root, name)
+        )
 
     def _by_content(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -76,6 +147,11 @@ class Keys:
 
     def _content(self, path: Path) -> str:
         if path not in self._contents:
-            found = sorted(path.rglob("[!.]*")) if path.is_dir() else [path]
+            found = sorted({*path.rglob("[!.]*"), *files.walk(path)}) if path.is_dir() else [path]
             self._contents[path] = files.digest([files.file_digest(file) for file in found if file.is_file()])
         return self._contents[path]
+
+
+def _by_labelling(keys: Sequence[str]) -> Key:
+    """The keys as they were under the first `LABELLING`, which they did not hold."""
+    return Key(files.digest(LABELLING, keys[0]), tuple(keys))

@@ -2,25 +2,30 @@
 locally. The files that the scenes need go with them, and the finished scenes come back."""
 
 import io
+import math
 import os
 import pickle
 import shutil
 import socket
 import tempfile
-from collections.abc import Generator, Sequence
+import threading
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from absynth_dsl import files
+from absynth_dsl import files, host
 from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.pipeline.tasks import SplitTasks
+from absynth_dsl.pipeline.tasks import MAX_BLENDERS, MAX_ON_GPU, SplitTasks
 from absynth_dsl.pipeline.workers import Work, Worker
 
 RETRIES = 10  # of a scene whose node is lost
+IDLE_SECONDS = 10  # after which a worker ends. Ray keeps one of its own for each core, and each could hold a Blender.
+# Under `uv run`, Ray would upload the working folder and install it on every node.
+_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,11 @@ def run_remotely(
     try:
         parcel, pending, running = _pack(tasks, work), iter(indices), dict[Any, int]()
         name = files.digest([(path, files.content_digest(content)) for path, content in parcel.files.items()])
-        stored, remote = ray.put(parcel), ray.remote(num_cpus=1, max_retries=RETRIES)(_scene)
+        stored, remote = ray.put(parcel), ray.remote(max_retries=RETRIES, max_calls=0)(_scene)
         while True:
             room = 2 * int(ray.cluster_resources().get("CPU", 1)) + 2 - len(running)
-            running |= {remote.remote([stored], name, index): index for index in islice(pending, max(0, room))}
+            sized = remote.options(**demand(tasks, [node["Resources"] for node in ray.nodes() if node["Alive"]]))
+            running |= {sized.remote([stored], name, index): index for index in islice(pending, max(0, room))}
             if not running:
                 return
             [finished], _ = ray.wait(list(running))
@@ -60,22 +66,40 @@ def run_remotely(
             ray.shutdown()
 
 
+def demand(tasks: SplitTasks, nodes: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """What a scene asks of Ray, given each node's resources. A Blender takes so many cores that even the largest node
+    runs no more of them than a local run would."""
+    render, gpus = tasks.split.render, [node for node in nodes if node.get("GPU")]
+    blender = render.engine == "kubric"
+    if not gpus and (tasks.styles_on_gpu or render.device == "gpu"):
+        raise AbsynthError("the scene asks for a GPU, but no node of the cluster has one; set its `device` to auto")
+    on_gpu = tasks.styles_on_gpu or (blender and render.device != "cpu" and gpus)
+    nodes = gpus if on_gpu else nodes
+    cores = max((node.get("CPU", 0) for node in nodes), default=1)
+    wanted = {"num_cpus": max(1, math.ceil(cores / MAX_BLENDERS)) if blender else 1.0}
+    if max((node.get("memory", 0) for node in nodes), default=0) > tasks.memory:
+        wanted["memory"] = int(tasks.memory)
+    if on_gpu:
+        wanted["num_gpus"] = min(1, max(node["GPU"] for node in gpus) / MAX_BLENDERS) if blender else 1 / MAX_ON_GPU
+    return wanted
+
+
 def _import_ray() -> Any:
-    # Under `uv run`, Ray would upload the working folder and install it on every node.
-    os.environ.update({"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"})
     try:
-        import ray
+        with host.restored(**_SETTINGS):
+            import ray
     except ImportError as error:
         raise AbsynthError("--ray needs Ray: install AbSynth with the extra, as `absynth[ray]`") from error
     return ray
 
 
 def _connect(ray: Any, address: str) -> None:
-    host, _, port = address.removeprefix("ray://").rpartition(":")
+    name, _, port = address.removeprefix("ray://").rpartition(":")
     try:
         if address != "auto":  # Ray itself would try for minutes
-            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        ray.init(address, logging_level="ERROR", log_to_driver=False)
+            socket.create_connection((name.strip("[]"), int(port)), timeout=10).close()
+        with host.restored(**_SETTINGS):
+            ray.init(address, logging_level="ERROR", log_to_driver=False)
     except (OSError, ValueError, OverflowError, RuntimeError) as error:
         raise AbsynthError(f"no Ray cluster answers at {address} (expected HOST:PORT or auto): {error}") from error
 
@@ -95,7 +119,7 @@ def _pack(tasks: SplitTasks, work: Work[None]) -> Parcel:
             # Pickling a path that is not sent gives its pieces, the first of which is the root of the file system.
             if (path := Path(value)) in unread or (isinstance(value, str) and not path.is_file()):
                 return None
-            found = path.rglob("[!.]*") if path.is_dir() else [path]
+            found = files.walk(path) if path.is_dir() else [path]
             sent.update({f"files{file}": file for file in found if file.is_file()})
             return os.fsencode(f"files{path}"), isinstance(value, Path)
 
@@ -123,9 +147,16 @@ class _Node:
 
         log = files.cache_folder() / f"logs/ray-{socket.gethostname()}-{os.getpid()}.log"
         self.worker = Worker(Unpacker(io.BytesIO(parcel.work)).load(), log, self.scratch.name)
+        self._idle: threading.Timer | None = None
 
     def scene(self, index: int) -> dict[str, bytes]:
+        if self._idle:
+            self._idle.cancel()
+            self._idle.join()
         self.worker.call(index)
+        self._idle = threading.Timer(IDLE_SECONDS, self.worker.close)
+        self._idle.daemon = True
+        self._idle.start()
         folder = SceneFolder(Path(self.scratch.name), self.split, index).path
         made = {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
         shutil.rmtree(folder)

@@ -12,35 +12,38 @@ from absynth_dsl.dataset.annotations import annotate
 from absynth_dsl.dataset.class_map import stated_classes
 from absynth_dsl.files import Files
 from absynth_dsl.frame import Frame
-from absynth_dsl.pipeline.folder import Output, locked
-from absynth_dsl.pipeline.tasks import SplitTasks, Tasks, prepare
-from absynth_dsl.pipeline.workers import run_all
+from absynth_dsl.pipeline.folder import locked
+from absynth_dsl.pipeline.keys import Key
+from absynth_dsl.pipeline.output import Output
+from absynth_dsl.pipeline.tasks import BLENDER_MEMORY, SplitTasks, Tasks, prepare
+from absynth_dsl.pipeline.workers import BASE_MEMORY, run_all, team_size
 from absynth_dsl.progress import Progress
 from absynth_dsl.spec.scene import Spec
 from absynth_dsl.streams import Streams
 
 
-def write_jobs(spec: Spec, root: Path, blend: bool, workers: int, progress: Progress) -> None:
+def write_jobs(spec: Spec, root: Path, blend: bool, workers: int | None, progress: Progress) -> None:
     def jobs() -> Files:
         for name, split in spec.splits.items():
             tasks = SplitTasks.prepare(spec, name, root)
             work = tasks.work(partial(tasks.job_files, blend))
+            team = team_size(workers, BASE_MEMORY + BLENDER_MEMORY * blend)
             with (
                 progress.stage(f"Compiling {name}", split.scenes, "scenes") as stage,
-                closing(run_all(work, range(split.scenes), workers, root / "logs")) as finished,
+                closing(run_all(work, range(split.scenes), team, root / "logs")) as finished,
             ):
                 for index, made in finished:
                     yield from ((f"jobs/{name}/{index:06d}.{suffix}", content) for suffix, content in made.items())
                     stage.advance()
 
     with locked(root):
-        Output(root, "jobs").replace("", jobs())
+        Output(root, "jobs", progress.note).replace(Key(""), jobs())
 
 
-def contact_sheet(spec: Spec, scenes: int, workers: int, progress: Progress) -> Image:
+def contact_sheet(spec: Spec, scenes: int, progress: Progress) -> Image:
     """The first view of each split's first scenes, just as a run makes it. Kubric is slow, so it gets one scene."""
     rows, classes = [], stated_classes(spec)
-    class_of = classes.by_any_name(spec.class_by_part())
+    class_of = classes.by_any_name(spec.class_by_part(), spec.label_names())
     with tempfile.TemporaryDirectory(prefix="absynth-") as scratch:
         for name in spec.split_names:
             tasks, title = prepare(spec, name, Path(scratch)), "a dataset"
@@ -50,7 +53,9 @@ def contact_sheet(spec: Spec, scenes: int, workers: int, progress: Progress) -> 
                 count, title = 1 if render.engine == "kubric" else count, f"{render.engine}, {render.shading}"
             with progress.stage(f"Rendering {name}", count) as stage:
                 logs, staged = files.cache_folder() / "logs", {}
-                for index, made in run_all(tasks.work(partial(_stages, tasks)), range(count), workers, logs):
+                for index, made in run_all(
+                    tasks.work(partial(_stages, tasks)), range(count), tasks.workers(None), logs
+                ):
                     staged[index] = made
                     stage.advance()
             for index, (frame, pictures) in sorted(staged.items()):

@@ -7,22 +7,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from absynth_dsl import files, images
+from absynth_dsl import files
 from absynth_dsl.dataset import imported
 from absynth_dsl.dataset.exports import PASSES_READ
 from absynth_dsl.dataset.store import SceneFolder, Styled
 from absynth_dsl.dataset.styling import Styling
+from absynth_dsl.devices import names_gpu
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.frame import Frame
 from absynth_dsl.geometry.store import MeshStore
 from absynth_dsl.job import PIXEL_PASSES, Camera, Job, Pass
 from absynth_dsl.labelled import Photo
+from absynth_dsl.photos import find_photos
 from absynth_dsl.pipeline.passes import frame_with
-from absynth_dsl.pipeline.workers import Result, Work
+from absynth_dsl.pipeline.workers import BASE_MEMORY, Result, Work, team_size
+from absynth_dsl.plugin import OnDevice
+from absynth_dsl.spec.datasets import IMPORTED_PASSES
 from absynth_dsl.spec.scene import Spec, Split
 from absynth_dsl.streams import Streams
 
 MAX_BLENDERS = 4  # Cycles spreads each render over all cores by itself
+MAX_ON_GPU = 8  # workers, each of which holds a context in its memory
+MEMORY_A_PIXEL, TORCH_MEMORY, BLENDER_MEMORY = 150, 400e6, 700e6  # bytes
 PHOTOS_A_SCENE = 8
 
 
@@ -59,8 +65,19 @@ class Tasks(ABC):
     def work(self, function: Callable[[int], Result]) -> Work[Result]:
         return Work(self.name, function, 900 + self.views(0) * (10 + 60 * self.pixels / 1e6))
 
-    def workers(self, wanted: int) -> int:
-        return wanted
+    @property
+    def memory(self) -> float:
+        """About what a worker needs, in bytes."""
+        networks = any(isinstance(style, OnDevice) for style in self.styling.style.styles)
+        return BASE_MEMORY + MEMORY_A_PIXEL * self.pixels + (TORCH_MEMORY + MEMORY_A_PIXEL * self.pixels) * networks
+
+    @property
+    def styles_on_gpu(self) -> bool:
+        return any(isinstance(style, OnDevice) and names_gpu(style.device) for style in self.styling.style.styles)
+
+    def workers(self, wanted: int | None) -> int:
+        team = team_size(wanted, self.memory)
+        return min(team, MAX_ON_GPU) if self.styles_on_gpu and not wanted else team
 
     def first_frame(self, index: int) -> Frame:
         return next(self.frames(index)[1])[1]
@@ -105,7 +122,7 @@ class SplitTasks(Tasks):
     def prepare(cls, spec: Spec, name: str, root: Path) -> "SplitTasks":
         """Puts the split's meshes into the run folder."""
         split = spec.splits[name]
-        photos = images.find_photos([split.background.images]) if split.background.images else []
+        photos = find_photos([split.background.images]) if split.background.images else []
         exported = (name for export in spec.scene.export for name in PASSES_READ.get(export, ()))
         wanted = {*split.render.passes, *exported} - {"semantic"}
         tasks = cls(**_shared(spec, name, root, split.seed, wanted), split=split, photos=tuple(photos))
@@ -131,8 +148,13 @@ class SplitTasks(Tasks):
             return work
         return Work(self.name, function, 900 + (work.timeout_seconds - 900) * render.samples, tasks_per_worker=25)
 
-    def workers(self, wanted: int) -> int:
-        return min(wanted, MAX_BLENDERS) if self.split.render.engine == "kubric" else wanted
+    @property
+    def memory(self) -> float:
+        return super().memory + BLENDER_MEMORY * (self.split.render.engine == "kubric")
+
+    def workers(self, wanted: int | None) -> int:
+        team = super().workers(wanted)
+        return min(team, MAX_BLENDERS) if self.split.render.engine == "kubric" else team
 
     def job(self, index: int) -> Job:
         from absynth_dsl.compiler import compile_job
@@ -167,7 +189,7 @@ class ImportTasks(Tasks):
     @classmethod
     def prepare(cls, spec: Spec, name: str, root: Path) -> "ImportTasks":
         source, shared = spec.imported[name], _shared(spec, name, root, spec.scene.seed, set())
-        if lacking := set(shared["passes"]) - set(imported.PASSES):
+        if lacking := set(shared["passes"]) - set(IMPORTED_PASSES):
             raise AbsynthError(f"an augmentation needs the {min(lacking)} pass, which a `dataset` does not have")
         return cls(**shared, photos=source.labelled.photos, long_side_px=source.long_side_px)
 

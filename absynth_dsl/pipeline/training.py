@@ -1,4 +1,5 @@
-"""The model's stages: training, and scores on the other splits. The old model stays until the new one is whole."""
+"""The model's stages: training, and scores on the other splits. The old model stays until the new one is whole, and
+is then kept aside."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -13,12 +14,16 @@ from absynth_dsl.dataset.store import View
 from absynth_dsl.dataset.styling import Styling
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.labelled import Truth
+from absynth_dsl.model import MIN_SCORE
 from absynth_dsl.model.card import FILE, Card
-from absynth_dsl.model.model import load_model
+from absynth_dsl.model.model import Detection, load_model
 from absynth_dsl.model.scores import Trial, Validation
 from absynth_dsl.model.trials import measure, trials, worst
+from absynth_dsl.pipeline.conflicts import MIXED_VIEWS
 from absynth_dsl.pipeline.examples import Examples, mixed
-from absynth_dsl.pipeline.folder import STATE, Output
+from absynth_dsl.pipeline.folder import STATE
+from absynth_dsl.pipeline.keys import Key
+from absynth_dsl.pipeline.output import Output
 from absynth_dsl.plugin import Example, Goal, Training
 from absynth_dsl.progress import Progress
 from absynth_dsl.spec.datasets import REAL
@@ -27,12 +32,13 @@ from absynth_dsl.spec.scene import Spec
 SHOWN = 3  # of the worst predictions of a split
 
 
-def train(spec: Spec, dataset: Dataset, real: Sequence[View], key: str, progress: Progress) -> None:
+def train(spec: Spec, dataset: Dataset, real: Sequence[View], key: Key, progress: Progress) -> None:
     assert spec.scene.train
     work, trainer = dataset.root / STATE / "training", spec.scene.train.plugin
-    for other in (path for path in work.glob("*") if path.name != key):
+    own = next((path for path in work.glob("*") if key.accepts(path.name)), work / key.current)
+    for other in (path for path in work.glob("*") if path != own):
         shutil.rmtree(other)
-    folder, scratch = work / key / "model", work / key / "scratch"
+    folder, scratch = own / "model", own / "scratch"
     if not (folder / FILE).exists():
         folder.mkdir(parents=True, exist_ok=True)
         scratch.mkdir(exist_ok=True)
@@ -51,7 +57,9 @@ def train(spec: Spec, dataset: Dataset, real: Sequence[View], key: str, progress
             classes=classes.classes,
             boxes=dataset.rule.boxes,
             long_side_px=goal.side_px if goal.task == "classify" else spec.long_side_px,
-            style=tuple(style.as_yaml() | names for style, names in zip(spec.scene.style, copies, strict=True)),
+            style=tuple(
+                style.anywhere().as_yaml() | names for style, names in zip(spec.scene.style, copies, strict=True)
+            ),
             style_files=copies,
             train=_without_folders(spec.scene.train.as_yaml()),
             task=goal.task,
@@ -64,7 +72,10 @@ def train(spec: Spec, dataset: Dataset, real: Sequence[View], key: str, progress
         )
         files.write(folder / FILE, card.model_dump_json(indent=1))
     made = sorted(path for path in folder.rglob("*") if path.is_file())
-    Output(dataset.root, "model").replace(key, ((path.relative_to(folder.parent).as_posix(), path) for path in made))
+    output = Output(dataset.root, "model", progress.note)
+    if kept := output.keep_whole():
+        progress.note(f"The earlier model is kept in {kept}, where `absynth predict` can load it.")
+    output.replace(key, ((path.relative_to(folder.parent).as_posix(), path) for path in made))
     shutil.rmtree(work)
 
 
@@ -88,7 +99,7 @@ def _examples(spec: Spec, dataset: Dataset, goal: Goal, read: Sequence[View], re
     examples = list(Examples(dataset, Styling.of(spec, "train"), goal).of(read or dataset.views("train")))
     views = len(read) or spec.splits["train"].scenes * spec.splits["train"].views
     if goal.task == "classify" and not goal.crops and len(examples) < views / 2:
-        raise AbsynthError("most training views show no class, or several; set `layout.count` to 1, or train on crops")
+        raise AbsynthError(MIXED_VIEWS)
     if not any(len(example.classes) for example in examples):
         raise AbsynthError("no part is labelled in any training view; look at the scene with `absynth preview`")
     if not spec.scene.real:
@@ -98,12 +109,12 @@ def _examples(spec: Spec, dataset: Dataset, goal: Goal, read: Sequence[View], re
     return mixed(examples, photographed, spec.scene.real.share)
 
 
-def validate(dataset: Dataset, progress: Progress) -> Validation:
+def validate(dataset: Dataset, device: str, progress: Progress) -> Validation:
     """Scores through `predict`'s own path, from each view's colour picture."""
     result = Validation(scores={}, samples={})
     if not (splits := [split for split in dataset.scenes if split != "train"]):
         return result
-    model = load_model(dataset.root)
+    model = load_model(dataset.root, device)
     seen = set(model.card.photos)
     for split in splits:
         every = list(dataset.views(split))
@@ -117,10 +128,14 @@ def validate(dataset: Dataset, progress: Progress) -> Validation:
                 tried += trials(model, view.name, view.rgb(), _truths(dataset, view))
                 stage.advance()
         result.scores[split], result.confusion[split] = measure(model, tried)
-        result.worst[split] = [replace(trial, found=trial.found[:50]) for trial in worst(model, tried)[:SHOWN]]
+        result.worst[split] = [replace(trial, found=_shown(trial)) for trial in worst(model, tried)[:SHOWN]]
         shown = {view.name for view in dataset.samples(split)} if model.card.task != "classify" else ()
-        result.samples[split] = {trial.source: trial.found[:50] for trial in tried if trial.source in shown}
+        result.samples[split] = {trial.source: _shown(trial) for trial in tried if trial.source in shown}
     return result
+
+
+def _shown(trial: Trial) -> list[Detection]:
+    return [found for place, found in enumerate(trial.found) if place < 50 or found.score >= MIN_SCORE]
 
 
 def _truths(dataset: Dataset, view: View) -> list[Truth]:

@@ -1,30 +1,36 @@
 """A worker's own side: it reads a function and then indices, and answers each. All that it prints goes to its log."""
 
-import gc
 import os
 import pickle
-import queue
 import sys
 import threading
+import time
 import traceback
+from contextlib import suppress
 from typing import Any
 
+import psutil
+
+from absynth_dsl import host
 from absynth_dsl.errors import AbsynthError
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # importing makes many objects and no garbage
-    answers = os.fdopen(os.dup(1), "wb")
+    host.claim()
+    tasks, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    function = pickle.load(sys.stdin.buffer)
-    indices = queue.SimpleQueue[int]()
-    threading.Thread(target=_listen, args=(indices,), daemon=True).start()
-    while True:
+    threading.Thread(target=_end_with, args=(int(sys.argv[1]),), daemon=True).start()
+    function = pickle.load(tasks)
+    while tasks.peek(1):
+        index = pickle.load(tasks)
         answer: tuple[str, Any]
         try:
-            answer = "done", function(indices.get())
+            answer = "done", function(index)
         except (AbsynthError, OSError) as error:
             answer = "refused", str(error)
+        except MemoryError:
+            answer = "out of memory", "the worker ran out of memory"
         except Exception as error:
             traceback.print_exc()
             answer = "failed", f"{type(error).__name__}: {error}"
@@ -32,13 +38,14 @@ def main() -> None:
         answers.flush()
 
 
-def _listen(indices: queue.SimpleQueue[int]) -> None:
-    """The pipe closes when the parent dies, however it dies, and the worker goes with it."""
-    try:
-        while True:
-            indices.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(1)
+def _end_with(parent: int) -> None:
+    """However the parent dies. It is polled: on Windows, a thread that waits on the pipe instead deadlocks the loading
+    of SciPy's libraries, which look at the standard input."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.1)
+    os._exit(1)
 
 
 if __name__ == "__main__":

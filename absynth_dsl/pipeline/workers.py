@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -14,23 +15,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from absynth_dsl import host, machine
+from absynth_dsl.devices import IN_WORKER
 from absynth_dsl.errors import AbsynthError
 
 Result = TypeVar("Result")
 ATTEMPTS = 3
-_ENVIRONMENT = {
-    # There is a worker for each core already.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "OPENCV_FOR_THREADS_NUM": "1",
+BASE_MEMORY = 400e6  # bytes: of a worker with its libraries and caches
+_ENVIRONMENT = dict.fromkeys(host.THREAD_VARIABLES, "1") | {  # there is a worker for each core already
+    IN_WORKER: "1",
     # glibc would hand each image's memory back to the system, and fault it in again for the next.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
+_KILLED = -9  # the status after SIGKILL
+_MEMORY_REMEDY = "give fewer --workers, a lower `camera.resolution` or more memory"
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def team_size(wanted: int | None, memory_each: float) -> int:
+    """Unless the user says, one for each core, as far as there is memory for them."""
+    return wanted or max(1, min(machine.cores(), int(machine.free_memory() // memory_each)))
 
 
 @dataclass(frozen=True)
@@ -79,20 +83,19 @@ class Worker:
         self._work, self._log, self._scratch = work, log, scratch
         self._process: subprocess.Popen[bytes] | None = None
         self._tasks, self._dismissed, self._starting = 0, False, threading.Lock()
+        self._kills = machine.out_of_memory_kills()
 
     def call(self, index: int) -> Any:
         task = f"{self._work.title} {self._work.names[index] if self._work.names else f'scene {index}'}"
         for _ in range(ATTEMPTS):
-            try:
-                outcome, value = self._ask(index)
-            except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-                outcome, value = "crashed", f"the worker crashed, or gave no answer in {self._work.timeout_seconds:g} s"
+            outcome, value = self._ask(index)
             if outcome == "done":
                 return value
             if outcome == "refused":
                 raise AbsynthError(f"{task}: {value}")
             self.close()
-        raise AbsynthError(f"{task} failed {ATTEMPTS} times: {value}\nThe log is in {self._log}")
+        remedy = f"; {_MEMORY_REMEDY}" if outcome == "out of memory" else ""
+        raise AbsynthError(f"{task} failed {ATTEMPTS} times: {value}{remedy}\nThe log is in {self._log}")
 
     def _ask(self, index: int) -> tuple[str, Any]:
         if self._tasks == self._work.tasks_per_worker:
@@ -100,7 +103,7 @@ class Worker:
         first = self._process is None
         process = self._process or self._start()
         assert process.stdin and process.stdout
-        alarm = threading.Timer(self._work.timeout_seconds, process.kill)
+        started, alarm = time.monotonic(), threading.Timer(self._work.timeout_seconds, process.kill)
         alarm.start()
         try:
             if first:
@@ -109,8 +112,20 @@ class Worker:
             process.stdin.flush()
             self._tasks += 1
             return pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            return self._cause(process, timed_out=time.monotonic() - started >= self._work.timeout_seconds)
         finally:
             alarm.cancel()
+
+    def _cause(self, process: subprocess.Popen[bytes], timed_out: bool) -> tuple[str, str]:
+        if timed_out:
+            return "hung", f"the worker gave no answer in {self._work.timeout_seconds:g} s"
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        if process.returncode != _KILLED:
+            return "crashed", f"the worker crashed with the status {process.returncode}"
+        certainty = "since" if machine.out_of_memory_kills() > self._kills else "most likely since"
+        return "out of memory", f"the worker was killed, {certainty} the system ran out of memory"
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._log.parent.mkdir(parents=True, exist_ok=True)
@@ -119,12 +134,13 @@ class Worker:
             if self._dismissed:
                 raise AbsynthError("the run was stopped")
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "absynth_dsl.pipeline.worker_main"],
+                [sys.executable, "-P", "-m", "absynth_dsl.pipeline.worker_main", str(os.getpid())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=os.environ | _ENVIRONMENT | {"TMPDIR": self._scratch, "PYTHONPATH": paths},
                 start_new_session=True,  # Ctrl-C goes to the parent alone
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # and so on Windows
             )
             return self._process
 

@@ -15,8 +15,14 @@ from absynth_dsl.report.clusters import PICTURES
 from absynth_dsl.spec.scene import Spec
 
 
-def report(spec: Spec, dataset: Dataset, card: Card | None, results: Validation, seconds: Mapping[str, float]) -> str:
-    counts = {split: statistics.Statistics.of(dataset, split) for split in dataset.scenes}
+def report(
+    spec: Spec,
+    dataset: Dataset,
+    counts: Mapping[str, statistics.Statistics],
+    card: Card | None,
+    results: Validation,
+    seconds: Mapping[str, float],
+) -> str:
     clusters = {title: dataset.root / f"clusters/{name}.png" for name, title in PICTURES.items() if spec.scene.cluster}
     classifier, test = bool(card and card.task == "classify"), card and card.range_test
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
@@ -25,7 +31,7 @@ def report(spec: Spec, dataset: Dataset, card: Card | None, results: Validation,
         classes=dataset.class_map.classes,
         counts=counts,
         names=statistics,
-        advice=[line for split, count in counts.items() for line in count.advice(split, dataset.class_map.names)],
+        advice=[line for split, count in counts.items() for line in count.advice(split, dataset.class_map.classes)],
         clusters={
             title: gallery.embedded(path.read_bytes(), "png") for title, path in clusters.items() if path.exists()
         },

@@ -1,12 +1,12 @@
 """What a split's labels are like, and advice where something is off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from absynth_dsl.arrays import Array
-from absynth_dsl.dataset.annotations import Dataset
+from absynth_dsl.dataset.annotations import Dataset, is_tiny
 
 SIZES_PX = 12, 24, 48, 96, 192, 384
 VISIBILITIES = 0.25, 0.5, 0.75, 0.95
@@ -22,25 +22,31 @@ class Statistics:
     classes: Array
     sizes: Array
     visibilities: Array
+    tiny: int  # which are left out for that alone
+    most: int  # in one image
 
     @classmethod
     def of(cls, dataset: Dataset, split: str) -> "Statistics":
         images, classes, sizes, fractions = 0, [], [], []
+        rule, tiny, most = dataset.rule, 0, 0
         for view in dataset.views(split):
             images += 1
-            for annotation in dataset.annotations(view):
+            tiny += sum(is_tiny(label, rule) and label.visible_fraction >= rule.min_visibility for label in view.labels)
+            most = max(most, len(annotations := dataset.annotations(view)))
+            for annotation in annotations:
                 classes.append(annotation.class_id)
                 sizes.append(max(annotation.label.box_amodal[2:]))
                 fractions.append(annotation.label.visible_fraction)
         by_class = np.bincount(np.array(classes, int), minlength=len(dataset.class_map.names))
-        return cls(images, by_class, _histogram(sizes, SIZES_PX), _histogram(fractions, VISIBILITIES))
+        return cls(images, by_class, _histogram(sizes, SIZES_PX), _histogram(fractions, VISIBILITIES), tiny, most)
 
-    def advice(self, split: str, names: Sequence[str]) -> Iterator[str]:
+    def advice(self, split: str, classes: Mapping[str, Sequence[str]]) -> Iterator[str]:
         total = max(1, self.classes.sum())
-        if missing := [name for name, count in zip(names, self.classes, strict=True) if not count]:
+        counts = {name: count for (name, parts), count in zip(classes.items(), self.classes, strict=True) if parts}
+        if missing := [name for name, count in counts.items() if not count]:
             yield f"The split {split} has no label of {', '.join(missing)}. Add scenes, or move the camera."
-        elif split == "train" and self.classes.min() * 20 < self.classes.max():
-            rare, common = names[int(self.classes.argmin())], names[int(self.classes.argmax())]
+        elif split == "train" and counts and min(counts.values()) * 20 < max(counts.values()):
+            rare, common = min(counts, key=counts.__getitem__), max(counts, key=counts.__getitem__)
             yield f"{common} has over 20 times as many training labels as {rare}. Give {rare} a greater `weight`."
         if (small := self.sizes[:2].sum() / total) > 0.25:
             yield f"{small:.0%} of the parts in {split} are under {SIZES_PX[1]} pixels long. Move the camera closer."

@@ -41,16 +41,10 @@ def conflicts(scene: Scene, split: Split) -> Iterator[tuple[Keys, str]]:
 
 
 def dataset_conflicts(spec: Spec) -> Iterator[tuple[Keys, str]]:
-    scene, by_part = spec.scene, spec.class_by_part()
-    known, task = {*by_part, *by_part.values()}, scene.train.plugin.goal().task if scene.train else "detect"
+    scene = spec.scene
+    task = scene.train.plugin.goal().task if scene.train else "detect"
     for name, source in spec.imported.items():
         keys: Keys = ("real",) if name == REAL else ("splits", name)
-        names = source.labelled.names
-        if names and not scene.class_map and not known & set(names):
-            yield (
-                (*keys, "dataset"),
-                f"none of its classes is the scene's. For '{names[0]}', {suggestion(names[0], known)}",
-            )
         if not source.labelled.has_boxes and task != "classify":
             yield (*keys, "dataset"), "a folder for each class has no boxes, so it suits only `task: classify`"
         if name != REAL:

@@ -1,6 +1,7 @@
 """From a scene file to a spec, or to all of its faults at once."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,9 +21,13 @@ from absynth_dsl.spec.scene import Scene, Setup, Spec, Split
 from absynth_dsl.spec.schema import scene_schema
 
 Model = TypeVar("Model", bound=BaseModel)
+Conflict = tuple[str | None, Keys, str]  # the split that it lies in, its key and its message
 
 
-def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
+def load_spec(
+    path: Path, settings: Sequence[str], further: Callable[[Spec], Iterable[Conflict]] = lambda _: ()
+) -> Spec:
+    """`further` finds the conflicts that only later stages know of."""
     faults: list[Fault] = []
     root = read_extended(path, faults)
     for setting in settings:
@@ -45,11 +50,19 @@ def load_spec(path: Path, settings: Sequence[str] = ()) -> Spec:
     }
     resolved = {name: splits.get(name) or Split.model_construct(**(size | shared)) for name, size in sizes.items()}
     rendered = {name: split for name, split in resolved.items() if split.scenes}
-    spec = Spec(path.stem, scene, rendered, _imported(scene, rendered, root, faults))
-    for name, settled in spec.splits.items():
-        found = conflicts(scene, settled)
-        faults += [documents.get(name, root).find(keys)[0].origin.fault(keys, message) for keys, message in found]
-    faults += [root.find(keys)[0].origin.fault(keys, message) for keys, message in dataset_conflicts(spec)]
+    for name, settled in rendered.items():
+        if scene.device == "cpu" and settled.render.device == "auto":
+            rendered[name] = settled.model_copy(update={"render": settled.render.model_copy(update={"device": "cpu"})})
+    spec = Spec(
+        os.fsencode(path.stem).decode(errors="replace"), scene, rendered, _imported(scene, rendered, root, faults)
+    )
+    found: list[Conflict] = [(name, *own) for name, split in spec.splits.items() for own in conflicts(scene, split)]
+    found += [(None, *own) for own in dataset_conflicts(spec)]
+    if not any(keys[:2] == ("layout", "poses") for _, keys, _ in found):  # the further checks take the parts as known
+        found += further(spec)
+    for own, keys, message in found:
+        origin = documents.get(own or "", root).find(keys)[0].origin
+        faults += [origin.fault(keys, line) for line in message.splitlines()]
     if faults:
         raise SceneError(faults)
     try:
@@ -86,11 +99,11 @@ def _imported(scene: Scene, rendered: dict[str, Split], root: Node, faults: list
         sources[datasets.REAL] = ("real",), scene.real.dataset, "train", scene.real.images
     stated = "resolution" in scene.camera.model_fields_set
     camera = rendered["train"].camera if "train" in rendered else scene.camera if stated else None
-    found, side = {}, camera and max(camera.resolution)
+    found, side = {}, max(camera.resolution) if camera else None
     for name, (keys, path, split, most) in sorted(sources.items(), key=lambda item: item[0] != "train"):
         try:
-            labelled = datasets.read(path, scene.labels.boxes, split, most, scene.seed)
-            found[name] = Imported(labelled, side := side or datasets.usual_side(labelled))
+            found[name] = datasets.read(path, scene.labels.boxes, split, most, scene.seed, side)
+            side = found[name].long_side_px
         except AbsynthError as error:
             faults.append(root.find([*keys, "dataset"])[0].origin.fault([*keys, "dataset"], str(error)))
     return found
@@ -136,7 +149,8 @@ def _validate(model: type[Model], root: Node, schema: dict[str, Any], faults: li
         for error in errors.errors():
             node, keys = root.find(error["loc"])
             sound = error["type"] == "value_error" and not any(place[: len(keys)] == keys for place in places)
-            if sound or not places:
+            # Pydantic also finds a list too short when it has dropped the items that were at fault.
+            if (sound or not places) and error["type"] != "too_short":
                 lines = error["msg"].removeprefix("Value error, ").splitlines()
                 faults += [node.origin.fault(keys, line) for line in lines]
     return None

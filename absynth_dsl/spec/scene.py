@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, field_validator
 
 from absynth_dsl import cad
+from absynth_dsl.devices import CHOICES, Device
 from absynth_dsl.job import Pass
-from absynth_dsl.options import Section, option
-from absynth_dsl.plugin import Augmentation, Clusterer, Style, Trainer
+from absynth_dsl.names import LONGEST_FOLDER, folder_names, spellings
+from absynth_dsl.options import Section, added, option
+from absynth_dsl.plugin import Augmentation, Clusterer, OnDevice, Style, Trainer
 from absynth_dsl.plugin.kinds import StyleStack
 from absynth_dsl.plugin.registry import AUGMENTATIONS, CLUSTERERS, STYLES, TRAINERS, Configured
 from absynth_dsl.spec.appearance import Background, Lighting
@@ -37,6 +39,7 @@ class Labels(Section):
 
     boxes: Literal["visible", "amodal"] = option("visible", "Around what is seen, or with what is hidden as well.")
     min_visibility: float = option(0.1, "An instance with a smaller visible fraction has no label.", ge=0, le=1)
+    min_pixels: int = added(10, "Nor has a rendered instance with fewer visible pixels.", ge=1)
 
 
 class Setup(Section):
@@ -84,6 +87,13 @@ class SplitEntry(_Overrides):
     dataset: Path | None = option(None, "Labelled pictures in place of renders: COCO, YOLO, BOP or class folders.")
 
 
+def _as_folders(splits: dict[str, SplitEntry]) -> dict[str, SplitEntry]:
+    for name, folder in zip(splits, folder_names([name[:LONGEST_FOLDER] for name in splits]), strict=True):
+        if not name.startswith(folder):
+            raise ValueError(f"'{name}' cannot be a folder on Windows, or differs from another only in case; rename it")
+    return splits
+
+
 SplitName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,63}$")]
 
 
@@ -92,10 +102,11 @@ class Scene(Setup):
 
     version: Literal[1] = Field(description="The version of the language.")
     extends: Path | None = option(None, "A scene file that this one changes.")
-    splits: dict[SplitName, SplitEntry] = option(
+    splits: Annotated[dict[SplitName, SplitEntry], AfterValidator(_as_folders)] = option(
         DEFAULT_SPLITS, "By name. Training uses `train`, and scores the model on the others.", min_length=1
     )
-    labels: Labels = option({}, "Boxes, and the visibility threshold.")
+    labels: Labels = option({}, "Boxes, and the visibility thresholds.")
+    device: Device = option("auto", f"Where styles, clustering and training run their networks: {CHOICES}.")
     style: Annotated[
         tuple[Annotated[Configured[Style], from_group(STYLES)], ...],
         Field(max_length=3),
@@ -115,6 +126,14 @@ class Scene(Setup):
     train: Annotated[Configured[Trainer], from_group(TRAINERS)] | None = option(
         None, "The trainer; left out, the run ends with the exports."
     )
+
+    @field_validator("style", "augment", "cluster", "train")
+    @classmethod
+    def _on_the_device(cls, plugins: Any, info: ValidationInfo) -> Any:
+        device = info.data.get("device", "auto")
+        return (
+            tuple(own.on(device) for own in plugins) if isinstance(plugins, tuple) else plugins and plugins.on(device)
+        )
 
     @field_validator("augment")
     @classmethod
@@ -155,10 +174,24 @@ class Spec:
         rendered = self.splits.get("train")
         return max(rendered.camera.resolution) if rendered else self.imported["train"].long_side_px
 
+    @property
+    def device(self) -> str:
+        """Which the model is scored on: that of its training."""
+        trainer = self.scene.train and self.scene.train.plugin
+        return trainer.device if isinstance(trainer, OnDevice) else "cpu" if self.scene.device == "cpu" else "auto"
+
     def class_by_part(self) -> dict[str, str]:
         """Before any clustering. In a scene with no CAD file, the datasets' classes stand for the parts."""
         named = {model.part: entry.class_name or model.part for entry in self.objects() for model in entry.models}
-        return named or {name: name for source in self.imported.values() for name in source.labelled.names}
+        if not named:
+            for source in self.imported.values():
+                known = spellings(source.labelled.names, named)
+                named |= {name: name for name in source.labelled.names if name not in known}
+        return named
+
+    def label_names(self) -> list[str]:
+        """The datasets' classes, as they spell them."""
+        return sorted({name for source in self.imported.values() for name in source.labelled.names})
 
     def parts(self) -> dict[str, cad.Model]:
         """The labelled parts of all splits, in the order of their entries."""

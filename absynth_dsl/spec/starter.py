@@ -3,41 +3,54 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
 
 import yaml
 
 from absynth_dsl import cad, files
-from absynth_dsl.errors import AbsynthError
-from absynth_dsl.formats import UNITLESS, Unit
+from absynth_dsl.errors import AbsynthError, some_of
+from absynth_dsl.formats import Unit
+from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.geometry.similar import scaled_copies
+from absynth_dsl.names import merged_name
 from absynth_dsl.spec.objects import Objects, distinct_parts
 from absynth_dsl.spec.schema import scene_schema
 
 SCENES = 1200
+TELLING_APART = (
+    "To tell them apart, remove `class` and `size` from the scene, and give your camera's lens and distance."
+)
 LIGHT_MESH, SIMPLIFIED_MESH = 15_000, 50_000  # triangles; between them, parts get fewer scenes for the same time
 
 
-def write_starter(patterns: Sequence[Path], unit: Unit | None, path: Path) -> None:
+def write_starter(patterns: Sequence[Path], unit: Unit | None, path: Path, note: Callable[[str], None]) -> None:
     """With the schema beside it, for editors."""
     if path.exists():
         raise AbsynthError(f"{path} exists already; name another file with --out")
-    models, faults = [], []
-    for file in dict.fromkeys(file.absolute() for pattern in patterns for file in cad.find_files(pattern)):
-        try:
-            models += cad.load_models(file, _unit_of(file, unit))
-        except AbsynthError as error:
-            faults.append(str(error).replace("`unit`", "--unit"))
-    if faults or not models:
-        raise AbsynthError("\n".join(faults) or "name at least one CAD file")
-    distinct_parts(tuple(Objects(file=model.source, unit=_unit_of(model.source, unit)) for model in models))
+    found = list(dict.fromkeys(file.absolute() for pattern in patterns for file in cad.find_files(pattern)))
+    try:
+        models = cad.load_files(found, unit)
+    except AbsynthError as error:
+        raise AbsynthError(str(error).replace("`unit`", "--unit")) from error
+    if not models:
+        raise AbsynthError("name at least one CAD file")
+    distinct_parts(tuple(Objects(file=model.source, unit=model.unit) for model in models))
 
-    entries = []
+    classes: dict[int, str] = {}
+    for group in scaled_copies([Mesh.load(model.mesh_path) for model in models]):
+        parts = sorted(models[index].part for index in group)
+        classes |= dict.fromkeys(group, name := merged_name(parts))
+        note(f"{some_of(parts)} differ only in size, so they share the class {name}. {TELLING_APART}")
+    entries = [f"  # Parts with one `class` differ only in size. {TELLING_APART}"] if classes else []
     for number, model in enumerate(models):
         source = Path(os.path.relpath(model.source.parent.resolve(), path.parent.resolve()), model.source.name)
-        entry = {"file": source.as_posix()} | ({"unit": unit} if _unit_of(source, unit) else {})
-        text = yaml.safe_dump(entry, default_flow_style=True, allow_unicode=True, width=10_000).strip()
+        entry = {"file": source.as_posix(), "unit": model.unit, "class": classes.get(number)}
+        stated = {key: value for key, value in entry.items() if value}
+        text = yaml.safe_dump(
+            stated, default_flow_style=True, allow_unicode=True, sort_keys=False, width=10_000
+        ).strip()
         size = "*size" if number else "&size {log_uniform: [70, 140]}"
         entries.append(f"  - {text[:-1]}, size: {size}}}  # {' x '.join(f'{side:.4g}' for side in model.size_mm)} mm")
     triangles = sum(min(model.triangles, SIMPLIFIED_MESH) for model in models) / len(models)
@@ -48,10 +61,6 @@ def write_starter(patterns: Sequence[Path], unit: Unit | None, path: Path) -> No
         files.write(schema, text)
     template = package_files(__package__).joinpath("starter.yaml").read_text("utf-8")
     files.write(path, template.replace("$SCENES", str(scenes)).replace("$OBJECTS", "\n".join(entries)))
-
-
-def _unit_of(file: Path, unit: Unit | None) -> Unit | None:
-    return unit if file.suffix.lower() in UNITLESS else None
 
 
 def copy_examples(out: Path) -> None:
