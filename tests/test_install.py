@@ -1,10 +1,10 @@
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
-import sysconfig
-import zipfile
 
 import pytest
 
@@ -13,15 +13,17 @@ from stage import BIN_PICKING, ROOT, command
 
 
 @pytest.mark.slow
-def test_the_wheel_works_outside_the_checkout(project):
-    subprocess.run(["uv", "build", "--wheel", "--quiet", "--out-dir", project.folder, ROOT], check=True)
-    zipfile.ZipFile(next(project.folder.glob("*.whl"))).extractall(project.folder / "site")
-    # Without `site`, the editable install is not on the path, but the libraries still are.
-    paths = os.pathsep.join([str(project.folder / "site"), sysconfig.get_path("purelib")])
+def test_the_readme_s_install_command_works_outside_the_checkout_and_brings_no_tensorflow(project):
+    [commands] = re.findall(r"```sh\n(uv venv.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    variables = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "PYTHONPATH")}
+    there = {"check": True, "cwd": project.folder, "env": variables}
+    subprocess.run(["sh", "-ec", commands.replace("path/to/absynth", shlex.quote(str(ROOT)))], **there)
+    installed = {path.name.partition("-")[0].lower() for path in project.folder.glob(".venv/lib/*/*/*.dist-info")}
+    assert {"absynth", "kubric_nightly"} <= installed
+    assert not [name for name in installed if re.search("tensorflow|beam|google", name)]
 
     def absynth(*arguments):
-        start = [sys.executable, "-S", "-c", "from absynth_dsl.cli import main; main()"]
-        subprocess.run([*start, *arguments], check=True, cwd=project.folder, env=os.environ | {"PYTHONPATH": paths})
+        subprocess.run([project.folder / ".venv/bin/absynth", *arguments], **there)
 
     absynth("examples")
     absynth("preview", "scenes/bin_picking.yaml", "--scenes=1")  # both engines, and the shipped weights

@@ -111,6 +111,9 @@ def test_a_true_crowd_stays_ignored(project):
         ({"data.yaml": f"{NAMES}val: images", "images/a.png": None}, "no picture of .* has a label file"),
         ({"labels.json": coco(bbox=[0.1, 0.2, 0.3, 0.4]), "a.png": None}, "as fractions of the picture"),
         ({"classes.txt": "cube", "a.png": None, "a.txt": f"1{ROW[1:]}"}, "has the class 1"),
+        ({"data.yaml": "val: .\nnames:\n  0:"}, "must give each class a name"),
+        ({"data.yaml": "val: .\nnames:\n\t0: cube"}, "line 3: not valid YAML: .* not tabs"),
+        ({"labels.json": coco()[:-1] + ",\n}"}, "not valid JSON in line 2, at '}'"),
     ],
 )
 def test_labels_that_would_score_wrongly_are_refused(project, layout, words):

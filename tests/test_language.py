@@ -92,6 +92,7 @@ def test_all_faults_come_at_once_with_line_key_and_remedy(project):
         ("camera: {fov: 45, intrinsics: {fx: 1, fy: 1, cx: 0, cy: 0}}", "not both"),
         ("camera: {resolution: [100000, 480]}", "at most 8192"),
         ("camera:\n\tfov: 3", "not tabs"),
+        ("camera:\xa0\n  fov: 3", "no-break space"),
         ("distractors:\n  color: #ff0000", "quote it"),
         ("distractors: {color: reed}", "did you mean 'red'?"),
         ("distractors: {files: [{file: rod.stl, unit: mm, color: file}]}", "has no colours"),

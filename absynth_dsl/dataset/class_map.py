@@ -16,6 +16,7 @@ from absynth_dsl.job import Record
 from absynth_dsl.names import merged_name, spellings
 from absynth_dsl.plugin.kinds import Pair
 from absynth_dsl.spec.scene import Spec
+from absynth_dsl.syntax import json_problem
 
 Classes = Mapping[str, Sequence[str]]
 
@@ -107,6 +108,8 @@ def parse(path: Path) -> ClassMap:
         return ClassMap.model_validate(json.loads(path.read_bytes(), object_pairs_hook=_without_repeats))
     except ValidationError as error:
         raise AbsynthError(f'{path}: expected {{"classes": {{"<class>": ["<part>", ...]}}}}') from error
+    except json.JSONDecodeError as error:
+        raise AbsynthError(f"{path}: {json_problem(error)}") from error
     except (OSError, ValueError) as error:
         raise AbsynthError(f"{path}: {error}") from error
 

@@ -1,5 +1,6 @@
 """Labelled pictures in COCO, YOLO or BOP form, or in a folder for each class."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -12,6 +13,7 @@ from absynth_dsl.labelled import bop, coco, yolo
 from absynth_dsl.labelled.layout import choose_split, split_folders
 from absynth_dsl.labelled.records import Labelled, Photo, Truth
 from absynth_dsl.photos import find_photos
+from absynth_dsl.syntax import json_problem, yaml_problem
 
 __all__ = ["Labelled", "Photo", "Truth", "read_labelled"]
 
@@ -24,8 +26,7 @@ def read_labelled(path: Path, boxes: Literal["visible", "amodal"], split: str = 
     except AbsynthError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError, yaml.YAMLError) as error:
-        problem = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise AbsynthError(f"{path} is not a sound COCO, YOLO or BOP dataset: {problem}") from error
+        raise AbsynthError(f"{path} is not a sound COCO, YOLO or BOP dataset: {_problem(error)}") from error
     if missing := [photo.path for photo in found.photos if not photo.path.is_file()]:
         raise AbsynthError(f"{len(missing)} of the dataset's pictures are missing, such as {missing[0]}")
     for photo in found.photos:
@@ -35,6 +36,14 @@ def read_labelled(path: Path, boxes: Literal["visible", "amodal"], split: str = 
     if not found.photos:
         raise AbsynthError("\n".join([f"the dataset {path} has no pictures", *found.notes]))
     return _once_each(found)
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return json_problem(error)
+    if isinstance(error, yaml.MarkedYAMLError):
+        return "line {}: {}".format(*yaml_problem(error))
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
 
 
 def _read(path: Path, boxes: str, split: str) -> Labelled:

@@ -28,7 +28,10 @@ def names_file(folder: Path) -> Path | None:
 
 def read(file: Path, split: str) -> Labelled:
     data = yaml.load(file.read_bytes(), yaml.BaseLoader)  # all as text: a class may be named 007
-    names = dict(enumerate(data["names"])) if isinstance(data["names"], list) else data["names"]
+    listed = data.get("names") if isinstance(data, dict) else None
+    names = dict(enumerate(listed)) if isinstance(listed, list) else listed
+    if not (isinstance(names, dict) and all(isinstance(name, str) and name for name in names.values())):
+        raise AbsynthError(f"{file} must give each class a name, as in `names: [gear, bolt]`")
     splits = {key: value for key, value in data.items() if (standard_name(key) or key == split) and value not in _NONE}
     if not splits:
         raise AbsynthError(f"{file} names no pictures; add `val:` with their folder")
@@ -41,8 +44,8 @@ def read(file: Path, split: str) -> Labelled:
         place = folders.locate(
             source, bases, least=1 if path.anchor else min(2, len(path.parts) - path.parts.count(".."))
         )
-        listed = _lines(place) if place.suffix.lower() == ".txt" and place.is_file() else None
-        pictures = [place] if listed is None else [folders.locate(line, [place.parent, *bases]) for line in listed]
+        lines = _lines(place) if place.suffix.lower() == ".txt" and place.is_file() else None
+        pictures = [place] if lines is None else [folders.locate(line, [place.parent, *bases]) for line in lines]
         sources.append((place, pictures))
     return _labelled(sources, {int(number): name for number, name in names.items()}, "kpt_shape" in data)
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import yaml
 
 from absynth_dsl.errors import Fault, SceneError
+from absynth_dsl.syntax import yaml_problem
 
 Keys: TypeAlias = tuple[str | int, ...]
 MAX_BYTES = 1 << 20
@@ -77,11 +78,8 @@ def parse(content: bytes | str, origin: Origin, faults: list[Fault]) -> Node:
     try:
         root = yaml.compose(content, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
-        mark = error.context_mark or error.problem_mark
-        line = mark.line + 1 if mark and origin.line else 0
-        hint = "; indent with spaces, not tabs" if r"'\t'" in str(error.problem) else ""
-        message = f"not valid YAML: {', '.join(filter(None, [error.context, error.problem]))}{hint}"
-        raise SceneError([replace(origin, line=line).fault((), message)]) from error
+        line, message = yaml_problem(error)
+        raise SceneError([replace(origin, line=line if origin.line else 0).fault((), message)]) from error
     except yaml.reader.ReaderError as error:
         raise SceneError([origin.fault((), f"not UTF-8 text ({error.reason}); save it as UTF-8")]) from error
     except RecursionError as error:
