@@ -11,7 +11,7 @@ from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.job import Job
 from absynth_plugins.yolo import networks
 from absynth_plugins.yolo.classify import bodies, classifier
-from stage import ROOT, iou
+from stage import ROOT, Notes, iou
 
 RELEASED = ROOT / "tests/released/format_1"
 
@@ -21,6 +21,7 @@ RELEASED = ROOT / "tests/released/format_1"
     [
         ("format_1/run", "format_1/detections.json"),
         ("format_2/run", "format_2/detections.json"),
+        ("format_3/run", "format_3/detections.json"),
         ("format_2/classifier", "format_2/classes.json"),
     ],
 )
@@ -42,6 +43,14 @@ def test_a_format_2_folder_is_current_and_its_views_are_as_they_were_exported(tm
     exported = json.loads((copy / "run/coco/train.json").read_text())["annotations"]
     boxes = [list(label.box_visible) for view in run.dataset.views("train") for label in view.frame().labels]
     assert boxes == [annotation["bbox"] for annotation in exported]
+
+
+def test_a_format_3_folder_is_current_with_its_ids_its_edited_label_and_its_replaced_model(tmp_path):
+    copy = shutil.copytree(RELEASED.parent, tmp_path / "copy", copy_function=shutil.copyfile) / "format_3"
+    run = absynth.run(copy / "scene.yaml", out=copy / "run", progress=(notes := Notes()))
+    assert (set(run.redone) <= {"report"}, run.dataset.class_map.class_of) == (True, {"gear": 1})
+    assert "yolo/labels/val/000000_0000.txt" in notes.text
+    assert absynth.load_model(copy / "run/replaced/model").card.classes == {"gone": ("gone",), "gear": ("gear",)}
 
 
 def test_format_1_frames_and_jobs_open():
