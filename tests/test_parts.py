@@ -118,3 +118,10 @@ def test_a_file_of_loose_bodies_can_be_split(project):
 def test_a_step_assembly_splits_into_its_different_parts():
     models = cad.load_models(DATA / "cad/as1-oc-214.stp", None, split=True)
     assert sorted(round(max(model.size_mm)) for model in models) == [20, 37, 100, 180, 200]
+
+
+def test_a_folder_of_folders_stands_for_the_files_in_them(project):
+    for name in "sorted/nuts/m4", "sorted/screws/long/m3":
+        project.write((project.folder / "cube.stl").read_bytes(), f"{name}.stl")
+    assert [path.stem for path in cad.find_files(project.folder / "sorted")] == ["m4", "m3"]
+    assert [path.stem for path in cad.find_files(project.folder)] == ["cube", "rod"]

@@ -45,12 +45,15 @@ class Model:
 
 
 def find_files(pattern: Path) -> list[Path]:
-    """The CAD files that a path, a folder or a wildcard names. Extensions match in any case."""
+    """The CAD files that a path, a folder or a wildcard names. Extensions match in any case. A folder with no CAD
+    file of its own stands for those below it."""
     if pattern.is_file():
         return [pattern]
     # Folders that exist are taken literally, so that brackets in their names are no wildcards.
     base = next(folder for folder in (pattern, *pattern.parents) if folder.is_dir())
-    rest = pattern.relative_to(base) if base != pattern else Path("*")
+    rest = pattern.relative_to(base)
+    if base == pattern:
+        rest = Path("*" if any(path.suffix.lower() in SUFFIXES for path in base.iterdir()) else "**/*")
     if rest.suffix.lower() in SUFFIXES:
         rest = rest.with_suffix(re.sub("[a-z]", lambda c: f"[{c[0]}{c[0].upper()}]", rest.suffix.lower()))
     matches = (base / name for name in glob.iglob(str(rest), root_dir=base, recursive=True))  # noqa: PTH207
