@@ -1,7 +1,9 @@
 import itertools
+import json
 import re
 import runpy
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -39,7 +41,14 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     (tmp_path / "scenes").symlink_to(ROOT / "scenes")
     monkeypatch.chdir(tmp_path)
     exec(*blocks("docs/commands.md", "python"), {})
-    assert len(capsys.readouterr().out.splitlines()) == 8
+    lines = capsys.readouterr().out.splitlines()
+    coco = json.loads((tmp_path / "runs/small/coco/train.json").read_text())
+    assert [line.split()[0] for line in lines] == [Path(image["file_name"]).stem for image in coco["images"]]
+    labels = {(row["image_id"], f"{row['part']} {tuple(row['bbox_visible'])}") for row in coco["annotations"]}
+    rows = [line.split() for line in lines]
+    printed = {(number, " ".join(row[1:-1])) for number, row in enumerate(rows, 1) if float(row[-1]) > 0.5}
+    assert len(printed) > 4
+    assert printed <= labels
 
 
 def test_the_example_plugin_conforms(monkeypatch):

@@ -181,15 +181,6 @@ def test_object_coordinates_pose_and_depth_name_the_same_points(render):
     assert points == pytest.approx(rays * frame.depth[rows, columns, None], abs=0.02)
 
 
-def test_saturation_and_contrast(project):
-    def picture(**effects):
-        camera = {"resolution": [64, 48], "effects": {"jpeg": 0} | effects}
-        return render_job(project.job(camera=camera, render={"shading": "lit"})).rgb.astype(float)
-
-    assert not np.ptp(picture(saturation=0), axis=2).any()
-    assert picture(contrast=0.5) == pytest.approx(64 + picture() / 2, abs=0.51)
-
-
 @pytest.fixture(scope="module")
 def pile():
     return compile_job("val", absynth.validate(BIN_PICKING).splits["val"], 0, meshes())

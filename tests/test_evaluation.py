@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -167,6 +168,22 @@ def test_compare_trains_each_variant_and_renders_once(guesser, project):
     with pytest.raises(absynth.AbsynthError, match="pictures are missing"):
         absynth.compare(scene, real, ["seed=1,2"], out=project.folder / "never")
     assert not (project.folder / "never").exists()
+
+
+def test_the_compare_command_prints_a_row_for_each_variant(guesser, project):
+    guesser([[("cube", (8, 16, 24, 48))], [("cube", (80, 16, 24, 48))], [("rod", (8, 16, 24, 48))]])
+    options = {"cwd": project.folder, "env": os.environ | {"PYTHONPATH": str(project.folder / "site")}}
+    result = command("compare", "scene.yaml", "--real", "real", "--vary", "class_map=null,one.json", **options)
+    assert result.returncode == 1
+    assert "one.json" in result.stderr
+    project.write('{"classes": {"rod": ["rod"], "cube": ["cube"]}}', "one.json")
+    result = command("compare", "scene.yaml", "--real", "real", "--vary", "class_map=null,one.json", **options)
+    header, *rows = (line.split() for line in result.stdout.splitlines())
+    assert header == ["Variant", "Instances", "AP", "AP50", "AP75", "Recall"]
+    assert [(row[0], row[1], row[-1]) for row in rows] == [
+        ("class_map=null", "3", "0.250"),
+        ("class_map=one.json", "3", "0.500"),
+    ]
 
 
 def test_init_asks_for_the_unit_and_never_overwrites(project):

@@ -5,14 +5,17 @@ import sys
 import time
 from functools import partial
 
+import numpy as np
 import pytest
 import trimesh
 
 import absynth_dsl as absynth
+from absynth_dsl import images
 from absynth_dsl.job import Job
 from absynth_dsl.photos import read_photo
 from absynth_dsl.pipeline.folder import locked
 from absynth_dsl.pipeline.workers import Work, run_all
+from absynth_plugins.canny import Canny
 from stage import COMMAND, body, command, contents, from_above
 
 FUSED = {"style": {"type": "canny"}, "augment": [{"type": "line_fusion"}]}
@@ -178,7 +181,16 @@ def test_a_gpu_that_cycles_lacks_is_an_error_and_the_device_is_recorded(blender)
 def test_a_preview_shows_each_stage_of_each_split(project):
     assert command("preview", project.scene(**FUSED), "--scenes", 2, cwd=project.folder).returncode == 0
     sheet = read_photo(project.folder / "runs/scene/preview.png")
-    assert sheet.shape[:2] == (3 * (360 + 28) + 8, 4 * (480 + 8) + 8)
+    run = project.run(**FUSED)
+    views = [next(run.dataset.views(split, [index])) for split, index in (("train", 0), ("train", 1), ("val", 0))]
+    for row, view in enumerate(views):
+        tiles = [sheet[388 * row + 28 :, 488 * column + 8 :][:360, :480] for column in range(4)]
+        stages = [view.rgb(), Canny()(view.rgb()), read_photo(view.image)][: 3 if row < 2 else 2]
+        for tile, picture in zip(tiles, stages, strict=False):
+            assert (tile == images.resize(images.as_rgb(picture), 480, 360)).all()
+        changed = (tiles[len(stages)] != tiles[0]).any(2)
+        for x, y, width, height in np.multiply([label.box_visible for label in view.labels], 3.75).astype(int):
+            assert changed[y + height - 2, x : x + width].mean() > 0.9  # the box's lower edge
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(project):

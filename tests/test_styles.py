@@ -1,6 +1,8 @@
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -151,3 +153,17 @@ def test_a_model_keeps_its_style_s_weights_and_tells_no_path(project, third_part
     moved = (project.out / "model").rename(project.folder / "elsewhere")
     assert len(absynth.load_model(moved)(RGB)) == 1
     assert str(project.folder) not in (moved / "model.json").read_text()
+
+
+@pytest.mark.slow
+def test_the_line_network_learns_through_its_command(tmp_path):
+    arguments = ["--minutes", "0.4", "--scenes", "0.02", "--out", tmp_path / "mine.safetensors"]
+    subprocess.run([sys.executable, "-m", "absynth_plugins.geometric.train", *arguments], check=True)
+    frame = render_job(
+        from_above(
+            body(size=(60, 50, 10), color=(0.6, 0.1, 0.1)), body("plane", (1e5, 1e5, 1), part=None), shading="lit"
+        )
+    )
+    lines = Geometric(weights=tmp_path / "mine.safetensors")(frame.rgb)
+    outline = cv2.morphologyEx((frame.instance > 0).astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
+    assert lines[outline].mean() < lines[~outline].mean() - 60

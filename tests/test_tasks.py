@@ -56,29 +56,43 @@ def test_a_segmenter_keeps_a_washer_s_hole_through_predict_evaluate_and_export(p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["dinov2", "yolo11n-seg.yaml"])
-def test_other_segmenters_learn_and_export(tmp_path, model):
+@pytest.mark.parametrize(("model", "epochs"), [("dinov2", 40), ("yolo11n-seg.yaml", 200)])
+def test_other_segmenters_learn_and_export(tmp_path, model, epochs):
     ring = (np.abs(np.hypot(*np.ogrid[-30:34, -36:44]) - 16) < 6).astype(np.uint16)
     picture, boxes, classes = images.as_rgb((200 * ring).astype(np.uint8)), np.array([[15.0, 9, 58, 52]]), np.array([0])
     example = Example(boxes, classes, lambda _: picture, sampler=lambda _: Drawn(picture, boxes, classes, ring))
     task = Training(("ring",), [example] * 8, False, 0, tmp_path, tmp_path, lambda *_: None)
-    losses = Yolo(task="segment", model=model, epochs=40, batch=4, crop=64).train(task).curves["seg_loss"]
+    losses = Yolo(task="segment", model=model, epochs=epochs, batch=4, crop=64).train(task).curves["seg_loss"]
     assert losses[-1] < max(losses) / 2
     found = Yolo.load(tmp_path)(picture)
     best = found.scores.argmax()
     left, top, right, bottom = found.boxes[best].round().clip(0).astype(int)
     mask = np.zeros(ring.shape, bool)
     mask[top:bottom, left:right] = images.resize(found.masks[best], 80, 64)[top:bottom, left:right] > 0
-    assert model != "dinov2" or iou(mask, ring > 0) > 0.7  # from random weights, this is too short to draw one
+    assert iou(mask, ring > 0) > 0.7
     exported = onnxruntime.InferenceSession(Yolo.export_onnx(tmp_path, 80, []))
     assert iou(exported.run(["masks"], {"image": picture})[0][0], mask) > 0.95
+
+
+def test_top_5_counts_a_class_among_the_five_best_of_seven(project, third_party):
+    """The classifier ranks the classes in their order, whatever it is shown."""
+    for name in "abcdefg":
+        project.write(images.encode(np.full((9, 9, 3), ord(name), np.uint8)), f"sorted/{name}/1.png")
+    project.write(images.encode(np.zeros((9, 9, 3), np.uint8)), "seen/a/1.png")
+    for name in "bcdefg":
+        shutil.copytree(project.folder / "seen/a", project.folder / "seen" / name)
+    scene = "version: 1\nsplits: {train: {dataset: seen}, val: {dataset: sorted}}\ntrain: {type: rank}"
+    scores = absynth.run(project.write(scene), out=project.out, workers=1).scores["val"]
+    assert (scores.top1, scores.top5) == pytest.approx((1 / 7, 5 / 7))
+    assert [row.top5 for row in scores.per_class.values()] == [1, 1, 1, 1, 1, 0, 0]
 
 
 def test_a_classifier_of_crops_is_trained_scored_and_exported(project):
     splits = {"train": {"scenes": 90, "views": 2}, "val": {"scenes": 6, "views": 1}}
     scene = EASY | {"splits": splits, "train": CLASSIFY | {"lr": "auto"}, "export": ["coco", "yolo_classify"]}
     run = project.run(**scene, workers=2)
-    assert (run.scores["val"].instances, run.scores["val"].top1 > 0.8, run.scores["val"].top5) == (18, True, 1)
+    assert run.scores["val"].instances == 18
+    assert run.scores["val"].top1 > 0.8
     assert "The range test" in (project.out / "report.html").read_text()
     by_folder, by_box = (absynth.evaluate(project.out, project.out / name) for name in ("yolo_classify", "coco"))
     assert by_folder.scores == by_box.scores == run.scores["val"]

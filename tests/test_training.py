@@ -1,5 +1,7 @@
+import itertools
 import json
 import os
+import time
 from unittest.mock import patch
 
 import numpy as np
@@ -162,6 +164,58 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
     trainer.train(task(tmp_path / "resumed", lambda done, total: reports.append(done)))
     assert reports == [12, 16]
     assert contents(tmp_path / "whole", "*.safetensors") == contents(tmp_path / "resumed", "*.safetensors")
+
+
+def test_a_training_on_pooled_features_resumes_with_its_losses_and_its_feature_statistics(tmp_path, monkeypatch):
+    def interrupt(done, total):
+        if done == 16:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    monkeypatch.setattr(novelty, "LEAST_BOXES", 8)  # which the steps after the interruption do not reach alone
+    trainer = Yolo(model="dinov2", epochs=3, batch=4, crop=64, device="cpu")
+    whole = trainer.train(task(tmp_path / "whole"))
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(task(tmp_path / "resumed", interrupt))
+    reports = []
+    resumed = trainer.train(task(tmp_path / "resumed", lambda done, total: reports.append(done)))
+    assert reports == [16, 20, 24]
+    assert resumed.curves["box_loss"][:3] == whole.curves["box_loss"][:3]
+    assert resumed.curves["cls_loss"][-1] < resumed.curves["cls_loss"][0]
+    assert (tmp_path / "resumed" / novelty.FILE).exists()
+
+
+QUICK = {
+    "detector": {"model": "yolov8n.yaml", "crop": 64, "batch": 4},
+    "classifier": {"task": "classify", "model": "resnet18", "layers": "all", "size": 32, "batch": 4},
+}
+
+
+@pytest.mark.parametrize("kind", QUICK)
+@pytest.mark.parametrize(("epochs", "steps"), [(None, 30), (100, 30), (10, 20)])
+def test_training_ends_with_its_minutes_or_its_epochs(tmp_path, monkeypatch, kind, epochs, steps):
+    """Each step takes two seconds."""
+    reports = []
+    monkeypatch.setattr(time, "monotonic", lambda: 2.0 * len(reports) + next(ticks))
+    ticks = itertools.chain([0], itertools.repeat(2))
+    Yolo(**QUICK[kind], minutes=1, epochs=epochs).train(task(tmp_path, lambda *report: reports.append(report)))
+    assert reports == [(4 * step, 4 * steps) for step in range(1, steps + 1)]
+
+
+@pytest.mark.parametrize("kind", QUICK)
+def test_a_diverged_training_is_an_error_and_writes_no_model(tmp_path, monkeypatch, kind):
+    step = torch.optim.AdamW.step
+
+    def overflow(optimizer):
+        step(optimizer)
+        for group in optimizer.param_groups:
+            for weight in group["params"]:
+                weight.data.fill_(torch.inf)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", overflow)
+    with pytest.raises(absynth.AbsynthError, match=r"diverged; lower `train\.lr`"):
+        Yolo(**QUICK[kind], epochs=20).train(task(tmp_path))
+    assert not list(tmp_path.glob("*.safetensors"))
 
 
 def test_bfloat16_gives_nearly_the_losses_of_float32(tmp_path, monkeypatch):

@@ -8,7 +8,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from pydantic import ValidationError
 
 from absynth_dsl import images, masks
 from absynth_dsl.arrays import Array, Image
@@ -92,11 +91,11 @@ def styles_of(card: Card, folder: Path, device: str) -> tuple[Style, ...]:
 def read_card(folder: Path) -> Card:
     try:
         content = json.loads((folder / FILE).read_bytes())
-        if content["format"] > FORMAT:
-            raise AbsynthError(f"{folder} was written by a later release of AbSynth; upgrade to open it")
-        return Card.model_validate(content)
-    except (json.JSONDecodeError, KeyError, ValidationError) as error:
+        if content["format"] <= FORMAT:
+            return Card.model_validate(content)
+    except (KeyError, TypeError, ValueError) as error:
         raise AbsynthError(f"{folder / FILE} is damaged; run the scene again") from error
+    raise AbsynthError(f"{folder} was written by a later release of AbSynth; upgrade to open it")
 
 
 def model_folder(run: Path | str) -> Path:
