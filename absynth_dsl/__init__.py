@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from absynth_dsl import host
 from absynth_dsl.errors import AbsynthError, SceneError
+from absynth_dsl.system import host
 
 if TYPE_CHECKING:
     from absynth_dsl.api import (
@@ -27,31 +27,10 @@ if TYPE_CHECKING:
     from absynth_dsl.model.predict import predict
 
 __all__ = [
-    "AbsynthError",
-    "SceneError",
-    "abstract",
-    "cluster",
-    "compare",
-    "compile",
-    "evaluate",
-    "examples",
-    "export",
-    "finetune",
-    "init",
-    "load_model",
-    "plugins",
-    "predict",
-    "preview",
-    "run",
-    "schema",
-    "validate",
-]
-_HOMES = {
-    "evaluate": "model.evaluate",
-    "export": "model.export",
-    "load_model": "model.model",
-    "predict": "model.predict",
-}
+    "AbsynthError", "SceneError", "abstract", "cluster", "compare", "compile", "evaluate", "examples", "export",
+    "finetune", "init", "load_model", "plugins", "predict", "preview", "run", "schema", "validate",
+]  # fmt: skip
+_HOMES = {"load_model": "model.model"} | {name: f"model.{name}" for name in ("evaluate", "export", "predict")}
 
 
 def __getattr__(name: str) -> Any:

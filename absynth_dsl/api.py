@@ -5,32 +5,32 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from absynth_dsl import files
-from absynth_dsl.dataset.class_map import ClassMap, stated_classes
-from absynth_dsl.devices import checked_device
+from absynth_dsl.assets.formats import Unit
+from absynth_dsl.commands.validate import late_conflicts, notes
+from absynth_dsl.core.devices import checked_device
+from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.formats import Unit
-from absynth_dsl.pipeline.conflicts import late_conflicts, notes
-from absynth_dsl.plugin import StyleStack
-from absynth_dsl.plugin.kinds import placed
-from absynth_dsl.plugin.registry import CLUSTERERS, GROUPS, STYLES
+from absynth_dsl.kinds import StyleStack
+from absynth_dsl.kinds.base import on_device
+from absynth_dsl.kinds.registry import CLUSTERERS, GROUPS, STYLES
 from absynth_dsl.progress import Progress
 from absynth_dsl.spec.load import load_plugins, load_spec
 from absynth_dsl.spec.scene import Spec
 from absynth_dsl.spec.schema import scene_schema
+from absynth_dsl.system import files
 
 if TYPE_CHECKING:
-    from absynth_dsl.pipeline.abstract import Drawings
-    from absynth_dsl.pipeline.compare import Variant
+    from absynth_dsl.commands.abstract import Drawings
+    from absynth_dsl.commands.compare import Variant
     from absynth_dsl.pipeline.run import Run
 
 DEFAULT_CLUSTERER = "dinov2"
 
 
 def validate(scene: Path | str, settings: Sequence[str] = (), *, progress: Progress | None = None) -> Spec:
-    """Check all that can be known with no download and no simulation. A `SceneError` lists every fault."""
+    """Check all that can be known with no download and no simulation. A `SceneError` lists every error."""
     spec = load_spec(Path(scene), settings, late_conflicts)
-    stated_classes(spec)
+    spec.stated_classes()
     if progress:
         for note in notes(spec):
             progress.note(note)
@@ -49,9 +49,10 @@ def run(
 ) -> "Run":
     """Every stage that the scene asks for and that is not yet done. `ray` is the address of a cluster to render on."""
     spec = validate(scene, [*settings, *_device(device)], progress=progress)
-    from absynth_dsl.pipeline.run import run_stages
+    from absynth_dsl.pipeline.context import Context
+    from absynth_dsl.pipeline.run import run_scene
 
-    return run_stages(spec, _folder(spec, out), _workers(workers), progress or Progress(), ray)
+    return run_scene(Context(spec, _folder(spec, out), progress or Progress(), _workers(workers), ray))
 
 
 def cluster(
@@ -69,9 +70,13 @@ def cluster(
     if not spec.scene.cluster:
         spec = load_spec(Path(scene), [*settings, f"cluster.type={DEFAULT_CLUSTERER}"])
         (progress or Progress()).note(f"For a run to merge these parts, add `cluster: {{type: {DEFAULT_CLUSTERER}}}`.")
-    from absynth_dsl.pipeline.classes import cluster_alone
+    from absynth_dsl.pipeline.context import Context
+    from absynth_dsl.pipeline.run import run_stages
+    from absynth_dsl.pipeline.stages.classes import ClassesStage
 
-    return cluster_alone(spec, _folder(spec, out), progress or Progress())
+    run_stages(context := Context(spec, _folder(spec, out), progress or Progress()), [ClassesStage])
+    assert context.class_map
+    return context.class_map
 
 
 def finetune(
@@ -86,10 +91,10 @@ def finetune(
     progress: Progress | None = None,
 ) -> Path:
     """Teach a clusterer from CAD files in a folder for each category, and give the folder of its new model."""
-    from absynth_dsl.pipeline.finetune import tune
+    from absynth_dsl.commands.finetune import tune
 
     [plugin] = load_plugins(CLUSTERERS, [clusterer or DEFAULT_CLUSTERER])
-    tune(placed(plugin, checked_device(device)), Path(models), Path(out), epochs, lr, batch, progress or Progress())
+    tune(on_device(plugin, checked_device(device)), Path(models), Path(out), epochs, lr, batch, progress or Progress())
     return Path(out)
 
 
@@ -104,12 +109,12 @@ def abstract(
 ) -> "Drawings":
     """Line drawings of files and folders of pictures. A style is a name or, as YAML, a mapping with options; several
     are stacked. `size` is the length that the pictures are first brought to."""
-    from absynth_dsl.pipeline.abstract import draw_all
+    from absynth_dsl.commands.abstract import draw_all
 
     styles = load_plugins(STYLES, [style] if isinstance(style, str) else style)
     if not 1 <= len(styles) <= 3:
         raise AbsynthError("give one style, or up to three to stack as channels")
-    stack = StyleStack(tuple(placed(own, checked_device(device)) for own in styles))
+    stack = StyleStack(tuple(on_device(own, checked_device(device)) for own in styles))
     return draw_all(files.as_paths(pictures), stack, Path(out), size, progress or Progress())
 
 
@@ -124,7 +129,7 @@ def compile(
 ) -> Path:
     """Write each scene's job as JSON, and with `blend` as a Blender file too. Give the folder that they are in."""
     spec = load_spec(Path(scene), settings)
-    from absynth_dsl.pipeline.samples import write_jobs
+    from absynth_dsl.commands.compile import write_jobs
 
     write_jobs(spec, _folder(spec, out), blend, _workers(workers), progress or Progress())
     return _folder(spec, out) / "jobs"
@@ -140,12 +145,12 @@ def preview(
 ) -> Path:
     """Write a contact sheet of each split's first scenes, stage by stage, and give its path."""
     spec = load_spec(Path(scene), settings)
-    from absynth_dsl import images
-    from absynth_dsl.pipeline.samples import contact_sheet
+    from absynth_dsl.commands.preview import contact_sheet
+    from absynth_dsl.imaging import codecs
 
     path = Path(out) if out else _folder(spec, None) / "preview.png"
     path = path if path.suffix.lower() in (".png", ".jpg") else path / "preview.png"
-    files.write(path, images.encode(contact_sheet(spec, scenes, progress or Progress()), path.suffix.lower()))
+    files.write(path, codecs.encode(contact_sheet(spec, scenes, progress or Progress()), path.suffix.lower()))
     return path
 
 
@@ -161,7 +166,7 @@ def compare(
     progress: Progress | None = None,
 ) -> "list[Variant]":
     """Train the scene with each combination of the `key.path=a,b` in `vary`, and score each on the dataset `real`."""
-    from absynth_dsl.pipeline.compare import combinations, compare_variants
+    from absynth_dsl.commands.compare import combinations, compare_variants
 
     specs = {variant: validate(scene, [*settings, *_device(device), *variant]) for variant in combinations(vary)}
     folder = Path(out) if out else Path("runs", f"{Path(scene).stem}-compare")
@@ -176,7 +181,7 @@ def init(
     progress: Progress | None = None,
 ) -> Path:
     """Write a commented scene for CAD files, folders or patterns, with the recipe that does best on photographs."""
-    from absynth_dsl.spec.starter import write_starter
+    from absynth_dsl.commands.init import write_starter
 
     write_starter(files.as_paths(parts), unit, Path(out), (progress or Progress()).note)
     return Path(out)
@@ -184,7 +189,7 @@ def init(
 
 def examples(out: Path | str = "scenes") -> Path:
     """Copy the example scenes and their parts into a new folder."""
-    from absynth_dsl.spec.starter import copy_examples
+    from absynth_dsl.commands.init import copy_examples
 
     copy_examples(Path(out))
     return Path(out)

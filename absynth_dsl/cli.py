@@ -13,10 +13,10 @@ import typer
 from rich.console import Console
 
 import absynth_dsl as absynth
-from absynth_dsl import files, host
-from absynth_dsl.formats import Unit
-from absynth_dsl.model import MIN_SCORE
+from absynth_dsl.assets.formats import Unit
 from absynth_dsl.progress import Progress
+from absynth_dsl.system import files, host
+from absynth_dsl.system.defaults import MIN_SCORE
 
 app = typer.Typer(
     help="From CAD files and one YAML scene to a labelled dataset and a trained detector.",
@@ -24,7 +24,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-MEASURES = {"ap": "AP", "ap50": "AP50", "ap75": "AP75", "recall": "Recall", "top1": "Top-1", "top5": "Top-5"}
 progress = Progress(Console(stderr=True))
 
 Scene = Annotated[Path, typer.Argument(help="The scene file.")]
@@ -165,7 +164,7 @@ def predict(
     json_file: Annotated[Path | None, typer.Option("--json", help="Where the list of detections goes.")] = None,
     min_score: Annotated[
         float | None,
-        typer.Option(min=0, max=1, help="The least score.", show_default=f"{MIN_SCORE}; a classifier's best"),
+        typer.Option(min=0, max=1, help="The least confidence.", show_default=f"{MIN_SCORE}; a classifier's best"),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the pictures.", show_default="RUN/predictions")] = None,
     device: Device = "auto",
@@ -192,10 +191,10 @@ def evaluate(
     out = out or files.unused(run / "evaluation")
     result = absynth.evaluate(run, dataset, out=out, device=device, progress=progress)
     totals = {"all": result.scores, "all, by masks": getattr(result.scores, "masks", None)}
-    totals["without classes"] = result.without_classes
+    totals["class-agnostic"] = result.without_classes
     _print_scores("Class", [*result.scores.per_class.items(), *((name, row) for name, row in totals.items() if row)])
     if result.false_per_image is not None:
-        print(f"False detections an image at the default score: {result.false_per_image:.2f}")
+        print(f"False positives an image at the default confidence: {result.false_per_image:.2f}")
     if result.exact_parts is not None:
         print(f"Instances whose best detection names the exact part: {result.exact_parts:.1%}")
     print(f"The confusion matrix and the worst misses are in {out}")
@@ -220,7 +219,7 @@ def compare(
 
 def _print_scores(title: str, rows: Sequence[tuple[str, Any]]) -> None:
     width = max(len(title), *(len(name) for name, _ in rows))
-    columns = {key: name for key, name in MEASURES.items() if any(hasattr(row, key) for _, row in rows)}
+    columns = {key: name for _, row in rows for key, name in getattr(row, "COLUMNS", {}).items()}
     print(f"{title:{width}}  Instances", *(f"{name:>6}" for name in columns.values()))
     for name, row in rows:
         print(f"{name:{width}}  {row.instances:9}", *(f"{getattr(row, key, math.nan):6.3f}" for key in columns))

@@ -1,24 +1,44 @@
 """The check that a plugin's author calls from their own tests."""
 
+import os
 import pickle
 import tempfile
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from absynth_dsl import api
-from absynth_dsl.arrays import Image
+from absynth_dsl.assets.geometry import shapes
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.compiler import BOX_CORNERS
+from absynth_dsl.core import PIXEL_PASSES, Frame, Image
+from absynth_dsl.dataset.dataset import Dataset
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.frame import Frame
-from absynth_dsl.geometry import shapes
-from absynth_dsl.job import PIXEL_PASSES
-from absynth_dsl.pipeline.tasks import SplitTasks
-from absynth_dsl.plugin.kinds import Augmentation, Clusterer, Plugin, Sample, Style, StyleStack, augmented
-from absynth_dsl.plugin.registry import GROUPS, Group
+from absynth_dsl.kinds import (
+    Augmentation,
+    Clusterer,
+    Exporter,
+    Item,
+    Layout,
+    ListedLayout,
+    Placement,
+    Plugin,
+    Sample,
+    SceneObjects,
+    Shot,
+    Style,
+    StyleStack,
+)
+from absynth_dsl.kinds.augmentations import augmented
+from absynth_dsl.kinds.exporters import inside
+from absynth_dsl.kinds.registry import GROUPS, Group
+from absynth_dsl.spec.scene import Spec
+from absynth_dsl.system import files
+from absynth_dsl.workers.splits import RenderedSplit
 
 SCENE = """
 version: 1
@@ -35,7 +55,7 @@ def check(plugin: Plugin) -> None:
     installed, and is trained on eight small images."""
     try:
         group = next((group for group in GROUPS if isinstance(plugin, group.base)), None)
-        _require(group, "must be an instance of a Style, an Augmentation, a Clusterer or a Trainer")
+        _require(group, f"must derive from one of {', '.join(group.base.__name__ for group in GROUPS)}")
         assert group
         group.check(type(plugin))
         _require(type(plugin).__doc__, "needs a docstring, which `absynth plugins` shows")
@@ -66,8 +86,14 @@ def _exercise(plugin: Plugin, group: Group[Plugin], folder: Path) -> None:
         _require(set(named) <= meshes.keys() and len(set(named)) == len(named), "must name known parts, each once")
         _require(all(len(list(group)) <= 1 for group in plugin({"only": meshes["part0"]})), "must work for one part")
     elif isinstance(plugin, Style | Augmentation):
-        frame = SplitTasks.prepare(api.validate(scene), "train", folder).first_frame(0)
+        frame = RenderedSplit.prepare(api.validate(scene), "train", folder).first_frame(0)
         _style(plugin, frame.rgb) if isinstance(plugin, Style) else _augmentation(plugin, frame)
+    elif isinstance(plugin, Layout | ListedLayout):
+        _layout(plugin, api.validate(scene))
+    elif isinstance(plugin, Placement):
+        _placement(plugin)
+    elif isinstance(plugin, Exporter):
+        _exporter(plugin, api.run(scene, ["export=[]"], out=folder / "run").dataset)
     else:
         names = [
             name for name, points in group.installed().items() if points[0].value.endswith(f":{type(plugin).__name__}")
@@ -79,7 +105,8 @@ def _exercise(plugin: Plugin, group: Group[Plugin], folder: Path) -> None:
 
 def _repeatable(function: Callable[[Any], Any], given: Any) -> Any:
     copy = deepcopy(given)
-    before, first = pickle.dumps(copy), function(copy)
+    before = pickle.dumps(copy)
+    first = function(copy)
     _require(pickle.dumps(copy) == before, "must not change what it is given")
     _require(pickle.dumps(first) == pickle.dumps(function(copy)), "must give the same result for the same input")
     return first
@@ -103,7 +130,9 @@ class _Grey(Style):
 
 def _augmentation(augmentation: Augmentation, frame: Frame) -> None:
     """It gets only the passes that it asks for."""
-    unasked: dict[str, Any] = {name: None for name in PIXEL_PASSES[2:] if name not in augmentation.passes}
+    unasked: dict[str, Any] = {
+        name: None for name in PIXEL_PASSES if not (PIXEL_PASSES[name].required or name in augmentation.passes)
+    }
     frame = replace(frame, **unasked)
     for styles in range(augmentation.needs_style, 3):
         stack = StyleStack((_Grey(),) * styles)
@@ -112,3 +141,49 @@ def _augmentation(augmentation: Augmentation, frame: Frame) -> None:
             return [augmented(augmentation, sample, np.random.default_rng(seed)).image.tobytes() for seed in range(8)]
 
         _repeatable(drawn, Sample(stack(frame.rgb), frame, stack))
+
+
+def _layout(layout: Layout | ListedLayout, spec: Spec) -> None:
+    meshes = MeshStore.of_cache()
+    models = list(spec.parts().values())
+    names: list[str | None] = [*layout.parts().values()] if isinstance(layout, ListedLayout) else ["a", "b", "a", None]
+    items = [Item(meshes, models[index % 3].mesh_name, part=name) for index, name in enumerate(names)]
+    for given in (items, []) if isinstance(layout, Layout) else (items,):
+
+        def arranged(objects: SceneObjects) -> list[tuple[int, dict[str, Any]]]:
+            placed = layout(objects, np.random.default_rng(0)).placed
+            identities = list(map(id, objects.items))
+            _require(all(id(item) in identities for item, _ in placed), "must place the items that it is given")
+            return [(identities.index(id(item)), pose.model_dump()) for item, pose in placed]
+
+        placed = _repeatable(arranged, SceneObjects(given, meshes))
+        _require(len(dict(placed)) == len(placed) >= bool(given), "must place an item, and none twice")
+        for _, pose in placed:
+            _rigid(pose["rotation"], pose["translation_mm"])
+
+
+def _placement(placement: Placement) -> None:
+    for view in range(4):
+        shot = Shot(view, BOX_CORNERS * 200, view > 1, (640, 480), (770, 770, 319.5, 239.5), orthographic=False)
+        rotation, target, distance = _repeatable(lambda own: astuple(placement(own, np.random.default_rng(0))), shot)
+        _rigid(rotation, target)
+        _require(0 < distance < np.inf, "must give a positive distance")
+
+
+def _rigid(rotation: Any, point: Any) -> None:
+    orthonormal = np.shape(rotation) == (3, 3) and np.allclose(np.inner(rotation, rotation), np.eye(3), atol=1e-5)
+    _require(orthonormal and np.linalg.det(rotation) > 0, "must give a rotation matrix, with no scale or reflection")
+    _require(np.shape(point) == (3,) and np.isfinite(point).all(), "must give a finite point")
+
+
+def _exporter(exporter: Exporter, dataset: Dataset) -> None:
+    def written() -> list[tuple[str, bytes]]:
+        return [
+            (inside(exporter, path), own.read_bytes() if isinstance(own, Path) else b"".join(files.pieces(own)))
+            for path, own in exporter(dataset)
+        ]
+
+    first = written()
+    _require(len(dict(first)) == len(first) > 0, "must give a file, and none twice")
+    _require(first == written(), "must give the same result for the same input")
+    _require(not any(os.fsencode(dataset.root) in content for _, content in first), "must write no absolute path")

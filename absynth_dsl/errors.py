@@ -13,7 +13,7 @@ class AbsynthError(ValueError):
 
 
 @dataclass(frozen=True, order=True)
-class Fault:
+class Diagnostic:
     """One mistake in a scene. `line` is 0 where there is no file, as in `--set`."""
 
     source: str
@@ -22,15 +22,15 @@ class Fault:
     message: str
 
     def __str__(self) -> str:
-        place = f"{self.source}:{self.line}" if self.line else self.source
-        return ": ".join(filter(None, [place, self.key, self.message]))
+        location = f"{self.source}:{self.line}" if self.line else self.source
+        return ": ".join(filter(None, [location, self.key, self.message]))
 
 
 class SceneError(AbsynthError):
-    """Every fault found in a scene, in the order of its lines."""
+    """Every error found in a scene, in the order of its lines."""
 
-    def __init__(self, faults: Iterable[Fault]) -> None:
-        self.faults: Sequence[Fault] = sorted(set(faults))
+    def __init__(self, errors: Iterable[Diagnostic]) -> None:
+        self.faults: Sequence[Diagnostic] = sorted(set(errors))
         super().__init__("\n".join(map(str, self.faults)))
 
 

@@ -56,7 +56,8 @@ class Progress:
         live = self._console.is_terminal and not self._console.quiet
         columns = bars.TextColumn(title, markup=False), bars.BarColumn(), bars.TextColumn("{task.description}")
         bar = bars.Progress(*columns, console=self._console, disable=not live, transient=True, refresh_per_second=2)
-        task, last_line = bar.add_task("", total=total), time.monotonic()
+        task = bar.add_task("", total=total)
+        last_line = time.monotonic()
 
         def show(stage: Stage) -> None:
             nonlocal last_line

@@ -12,24 +12,28 @@ from pathlib import Path
 import numpy as np
 
 import absynth_dsl as absynth
-from absynth_dsl import files, images
-from absynth_dsl.motion import around, cut
-from absynth_dsl.photos import read_photo
+from absynth_dsl.core import boxes
+from absynth_dsl.imaging import codecs
+from absynth_dsl.imaging.crops import around, cut
+from absynth_dsl.imaging.photos import read_photo
+from absynth_dsl.system import files
 
-HERE, OUT = Path(__file__).parent, Path("runs/lmo_classify")
+HERE = Path(__file__).parent
+OUT = Path("runs/lmo_classify")
 SCENE = HERE / "scenes/lmo_classify.yaml"
 
 
 def write_crops() -> None:
     """Of the instances that are more than half visible; and again at a quarter of the brightness, with noise."""
-    coco, rng = json.loads((HERE / "data/lmo/annotations.json").read_bytes()), np.random.default_rng(0)
+    coco = json.loads((HERE / "data/lmo/annotations.json").read_bytes())
+    rng = np.random.default_rng(0)
     names, pictures = ({row["id"]: row for row in coco[key]} for key in ("categories", "images"))
     for row in (row for row in coco["annotations"] if row["visible_fraction"] > 0.5):
         photo = read_photo(HERE / "data/lmo/images" / Path(pictures[row["image_id"]]["file_name"]).name)
-        crop = cut(photo, around(row["bbox"], 640, 480))
+        crop = cut(photo, around(boxes.from_xywh(row["bbox"])[0], (640, 480)))
         dark = (crop / 4 + rng.normal(0, 3, crop.shape)).round().clip(0, 255).astype(np.uint8)
         for light, image in ("day", crop), ("dark", dark):
-            files.write(OUT / light / names[row["category_id"]]["name"] / f"{row['id']}.png", images.encode(image))
+            files.write(OUT / light / names[row["category_id"]]["name"] / f"{row['id']}.png", codecs.encode(image))
 
 
 def trained(*settings: str) -> float:

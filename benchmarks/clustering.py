@@ -18,11 +18,14 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 import absynth_dsl as absynth
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.core import boxes
 from absynth_dsl.dataset.styling import Styling
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.pipeline.examples import Examples
 from absynth_dsl.plugin import Goal, StyleStack
+from absynth_dsl.tasks import task_of
+from absynth_dsl.tasks.examples import ExampleSource
 from absynth_plugins.clustering import Dinov2
+from absynth_plugins.trainers.yolo.detection.storage import load_detector
 
 HERE = Path(__file__).parent
 
@@ -50,7 +53,8 @@ def speed(folder: Path) -> None:
 def finetune(folder: Path) -> None:
     write_parts(folder / "seen", FAMILIES[:6], 8)
     parts = absynth.validate(write_parts(folder / "unseen", FAMILIES[6:], 8)).parts()
-    meshes, truth = {name: Mesh.load(m.mesh_path) for name, m in parts.items()}, [n.split("_")[0] for n in parts]
+    meshes = {name: Mesh.load(m.mesh_path) for name, m in parts.items()}
+    truth = [n.split("_")[0] for n in parts]
     same = squareform(np.equal.outer(truth, truth), checks=False)
     for model in ("facebook/dinov2-small", absynth.finetune(folder / "seen", folder / "tuned")):
         distances = squareform(1 - Dinov2(model=str(model))(meshes).similarity, checks=False)
@@ -60,18 +64,23 @@ def finetune(folder: Path) -> None:
 
 def class_loss(run) -> float:
     """Ultralytics' own, at its own gain, on the same crops of the validation views."""
-    from absynth_plugins.learning.tensors import as_batch
-    from absynth_plugins.yolo import library
-    from absynth_plugins.yolo.crops import draw_crop
-    from absynth_plugins.yolo.detector import YoloDetector
+    from absynth_plugins.nn.tensors import as_batch
+    from absynth_plugins.trainers.yolo import library
+    from absynth_plugins.trainers.yolo.detection.crops import draw_crop
 
-    detector, losses = YoloDetector.load(run.folder / "model", "cpu"), []
+    detector = load_detector(run.folder / "model", "detect", "cpu")
+    losses = []
     network, settings = detector.network, detector.settings
     network.args = library.get_cfg()
-    examples = Examples(run.dataset, Styling(StyleStack(()), []), Goal()).of(run.dataset.views("val"))
+    source = ExampleSource(run.dataset, Styling(StyleStack(()), []))
+    examples = (example for view in run.dataset.views("val") for example in task_of(Goal()).examples(source, view))
     for number, example in enumerate(examples):
         crop = draw_crop(example, settings.crop, settings.scales[0], False, np.random.default_rng(number))
-        targets = {"batch_idx": 0 * crop.classes, "cls": crop.classes, "bboxes": crop.boxes}
+        targets = {
+            "batch_idx": 0 * crop.classes,
+            "cls": crop.classes,
+            "bboxes": boxes.to_cxcywh(crop.boxes) / settings.crop,
+        }
         with torch.no_grad():
             image = as_batch([crop.image])
             outputs = network(image, *([network.frozen(image)] if hasattr(network, "frozen") else []))
@@ -89,7 +98,8 @@ def experiment(folder: Path) -> None:
     for name, classes in maps.items():
         (path := folder / "classes.json").write_text(json.dumps({"classes": classes}))
         settings = [f"class_map={path}"] * bool(classes) + ["train.second_stage=true"] * (classes is clustered)
-        run, real = absynth.run(scene, settings, out=out), absynth.evaluate(out, HERE / "data/lego_real")
+        run = absynth.run(scene, settings, out=out)
+        real = absynth.evaluate(out, HERE / "data/lego_real")
         print(f"{name}: {len(run.dataset.class_map.names)} classes, class loss {class_loss(run):.3f},", end=" ")
         print(f"AP {run.scores['val'].ap:.3f}; {real.scores.instances} photographed parts:", end=" ")
         print(f"AP {real.scores.ap:.3f}, named exactly {real.exact_parts:.3f}", flush=True)

@@ -27,7 +27,8 @@ def nut(u):
 
 
 def gear(u):
-    teeth, depth = int(u(8, 30)), u(0.12, 0.3)
+    teeth = int(u(8, 30))
+    depth = u(0.12, 0.3)
     return _ring(u(0.15, 0.6), u(0.15, 0.8), lambda angle: 1 + depth * (np.sin(teeth * angle + 0.7) > 0), 4 * teeth)
 
 
@@ -66,7 +67,9 @@ def pulley(u):
 
 
 def heatsink(u):
-    fins, length, height = int(u(4, 11)), u(1, 2.5), u(0.4, 1.2)
+    fins = int(u(4, 11))
+    length = u(1, 2.5)
+    height = u(0.4, 1.2)
     plates = [_box([0.5 / fins, length, height], [x, 0, height / 2]) for x in np.linspace(-0.7, 0.7, fins)]
     return util.concatenate([_box([1.5, length, 0.15], [0, 0, 0]), *plates])
 
@@ -78,7 +81,8 @@ def shaft(u):
 
 
 def fan(u):
-    blades, width = int(u(3, 8)), u(0.25, 0.5)
+    blades = int(u(3, 8))
+    width = u(0.25, 0.5)
     blade = _box([1, width, 0.03], [0.6, 0, 0]).apply_transform(rotation_matrix(u(0.3, 0.7), [1, 0, 0]))
     turned = [blade.copy().apply_transform(rotation_matrix(2 * np.pi * n / blades, [0, 0, 1])) for n in range(blades)]
     return util.concatenate([_rod(u(0.15, 0.3), [0, 0, -0.15], [0, 0, 0.15]), *turned])

@@ -19,7 +19,7 @@ import numpy as np
 
 import absynth_dsl as absynth
 from absynth_dsl import engines
-from absynth_dsl.pipeline.tasks import SplitTasks
+from absynth_dsl.workers.splits import RenderedSplit
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
 LIT = ["render={engine: kubric, shading: lit}", "camera.effects={blur: 0, noise: 0, jpeg: 0}"]
@@ -31,7 +31,7 @@ def render(stock: bool) -> tuple[float, np.ndarray]:
     spec = absynth.validate(SCENE, LIT + ["render.samples=128"] * stock)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Blender's log
     with tempfile.TemporaryDirectory() as scratch:
-        tasks = SplitTasks.prepare(spec, "train", Path(scratch))
+        tasks = RenderedSplit.prepare(spec, "train", Path(scratch))
         job = tasks.job(0)
         with patch.object(view, "_economise") if stock else nullcontext():
             small = job.cameras[0].model_copy(update={"width": 32, "height": 24})  # loads all that is loaded once

@@ -44,7 +44,8 @@ def measure(folder: Path, settings: list[str]) -> tuple[float, float]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        folder, results = Path(scratch), {}
+        folder = Path(scratch)
+        results = {}
         (folder / "scene.yaml").write_text(SCENE)
         for name, sections in ("coarse", 40), ("fine", 127):
             trimesh.creation.torus(30, 10, sections, sections // 2).export(folder / f"{name}.stl")

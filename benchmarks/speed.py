@@ -8,7 +8,6 @@ scene already built. PyBullet is its software renderer, in a process for each co
 600 scenes are the paper's dataset; lit shading gets a third of them.
 """
 
-import argparse
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,12 +15,13 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import typer
 
 import absynth_dsl as absynth
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Job
-from absynth_dsl.machine import cores
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.core import Job
+from absynth_dsl.system.machine import cores
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
 
@@ -36,7 +36,7 @@ def ours(folder: Path, scenes: int, *settings: str) -> float:
 def kubric(run: Path, cheapest: bool) -> float:
     from absynth_dsl.engines.kubric.imports import blender_utils, kubric
     from absynth_dsl.engines.kubric.scene import add_bodies, place_camera
-    from absynth_dsl.engines.kubric.view import MendedBlender
+    from absynth_dsl.engines.kubric.view import Blender45Renderer
 
     # The one change that its own reader needs on Blender 4.5: cryptomatte channels are now in lower case.
     read = blender_utils.read_channels_from_exr
@@ -46,7 +46,7 @@ def kubric(run: Path, cheapest: bool) -> float:
     job = Job.model_validate_json((run / "frames/train/000000/job.json").read_bytes())
     scene = kubric.Scene(frame_start=1, frame_end=1, ambient_illumination=kubric.Color(1, 1, 1))
     scene.camera = kubric.PerspectiveCamera()
-    view = MendedBlender(scene, **({"samples_per_pixel": 1, "use_denoising": False} if cheapest else {}))
+    view = Blender45Renderer(scene, **({"samples_per_pixel": 1, "use_denoising": False} if cheapest else {}))
     if cheapest:
         view.blender_scene.cycles.max_bounces = 0
     add_bodies(view, job, MeshStore(run / "meshes"))
@@ -65,7 +65,8 @@ def tiny_renderer(run: Path) -> float:
     job = Job.model_validate_json((run / "frames/train/000000/job.json").read_bytes())
     pybullet.connect(pybullet.DIRECT)
     for body in job.bodies[:-1]:  # it cannot clip a floor as large as ours
-        mesh, motion = MeshStore(run / "meshes")[body.mesh], transforms.world_from_mesh(body)
+        mesh = MeshStore(run / "meshes")[body.mesh]
+        motion = transforms.world_from_mesh(body)
         metres = (mesh.vertices @ motion[:3, :3].T + motion[:3, 3]) / 1000
         shape = pybullet.createVisualShape(
             pybullet.GEOM_MESH, vertices=metres.tolist(), indices=mesh.faces.ravel().tolist()
@@ -82,17 +83,15 @@ def tiny_renderer(run: Path) -> float:
     return len(job.cameras) / seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=600)
-    scenes = parser.parse_args().scenes
+def main(scenes: int = 600) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rates = {
             "AbSynth, false colour": ours(folder / "false", scenes),
             "AbSynth, lit": ours(folder / "lit", scenes // 3 + 1, "render.shading=lit"),
         }
-        run, context = folder / "false/run", get_context("spawn")
+        run = folder / "false/run"
+        context = get_context("spawn")
         for name, cheapest in ("Kubric at its cheapest", True), ("Kubric at its defaults", False):
             with ProcessPoolExecutor(1, context) as process:
                 rates[name] = process.submit(kubric, run, cheapest).result()
@@ -105,4 +104,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

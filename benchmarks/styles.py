@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from absynth_dsl import images
-from absynth_dsl.photos import find_photos, read_photo
-from absynth_plugins.canny import Canny
-from absynth_plugins.geometric import Geometric
-from absynth_plugins.learning.tensors import draw
-from absynth_plugins.published.networks import Generator
+from absynth_dsl.imaging import images
+from absynth_dsl.imaging.photos import find_photos, read_photo
+from absynth_plugins.nn.tensors import draw
+from absynth_plugins.styles.canny import Canny
+from absynth_plugins.styles.geometric import Geometric
+from absynth_plugins.styles.published.networks import Generator
 
 
 def steadiness(style, photo: np.ndarray) -> float:
@@ -22,7 +22,8 @@ def steadiness(style, photo: np.ndarray) -> float:
 
 
 if __name__ == "__main__":
-    data, generator = Path(__file__).parent / "data", Generator().eval()
+    data = Path(__file__).parent / "data"
+    generator = Generator().eval()
     photo = read_photo(find_photos([data / "lmo/images"])[0])
     ours = min(timeit.repeat(lambda: Geometric()(photo), number=1, repeat=10))
     theirs = min(timeit.repeat(lambda: draw(generator, photo), number=1, repeat=3))

@@ -4,9 +4,11 @@ import tempfile
 from pathlib import Path
 
 import absynth_dsl as absynth
-from absynth_dsl import files, images
+from absynth_dsl.imaging import codecs, images
+from absynth_dsl.system import files
 
-SCENE, FOLDER = Path(__file__).parents[1] / "scenes/bin_picking.yaml", Path(__file__).with_name("pictures")
+SCENE = Path(__file__).parents[1] / "scenes/bin_picking.yaml"
+FOLDER = Path(__file__).with_name("pictures")
 ONE_VIEW = ["seed=1", "splits.val=null", "splits.train={scenes: 1, views: 1}", "train=null", "cluster=null"]
 LIT = ["style=null", "augment=null", "distractors=null", "lighting.lights=[{}]"]
 FRAMED = "camera.placement={distance: null, elevation: 45, azimuth: -70}"
@@ -27,4 +29,4 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             run = absynth.run(SCENE, [*ONE_VIEW, *LIT, FRAMED, f"layout={layout}"], out=scratch)
             picture = images.resize(next(run.dataset.views("train")).frame().rgb, 400, 300)
-        files.write(FOLDER / f"{name}.jpg", images.encode(picture, ".jpg", 85))
+        files.write(FOLDER / f"{name}.jpg", codecs.encode(picture, ".jpg", 85))

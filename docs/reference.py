@@ -51,7 +51,8 @@ def _sections_in(key: Schema, definitions: Schema) -> Iterator[tuple[str | None,
 
 
 def _values(key: Schema) -> str:
-    if names := key.get("enum") or key.get("then", {}).get("enum") or key.get("items", {}).get("enum"):
+    items = key.get("items", {})
+    if names := key.get("enum") or key.get("then", {}).get("enum") or items.get("then", items).get("enum"):
         return ", ".join(f"`{name}`" for name in names if name is not None)
     if "maximum" in key:
         return f"{key.get('minimum', key.get('exclusiveMinimum')):,} to {key['maximum']:,}"

@@ -6,7 +6,7 @@ from multiprocessing import get_context
 import pytest
 from hypothesis import settings
 
-from absynth_dsl.plugin import registry
+from absynth_dsl.kinds import registry
 from stage import EASY, ROOT, Project, render_job
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -42,6 +42,7 @@ def third_party(project, monkeypatch):
 
     def install(version="1.0"):
         project.write((ROOT / "tests/third_party/third.py").read_text(), "site/third.py")
+        project.write((ROOT / "plugins/example/absynth_example.py").read_text(), "site/absynth_example.py")
         project.write(f"Metadata-Version: 2.1\nName: third\nVersion: {version}\n", "site/third-1.dist-info/METADATA")
         project.write(
             (ROOT / "tests/third_party/entry_points.txt").read_text(), "site/third-1.dist-info/entry_points.txt"
@@ -51,7 +52,8 @@ def third_party(project, monkeypatch):
 
     install()
     yield install
-    sys.modules.pop("third", None)
+    for name in "third", "absynth_example":
+        sys.modules.pop(name, None)
     registry._installed.cache_clear()
 
 

@@ -10,12 +10,18 @@ import trimesh
 import yaml
 
 import absynth_dsl as absynth
-from absynth_dsl import cad, engines, files
+from absynth_dsl import engines
+from absynth_dsl.assets import cad
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.store import MeshStore
 from absynth_dsl.compiler import compile_job
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Body, Camera, Effects, Job, Lighting, Material
+from absynth_dsl.core import Annotation, Body, Camera, Job
+from absynth_dsl.core.job import Effects, Lighting, Material
+from absynth_dsl.dataset.class_index import ClassIndex
+from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.progress import Progress
+from absynth_dsl.system import files
+from absynth_dsl.tasks.metrics import coco_scores
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "benchmarks/data"
@@ -64,7 +70,8 @@ class Project:
     """A user's folder, with a 40 mm cube and a rod."""
 
     def __init__(self, folder):
-        self.folder, self.out = folder, folder / "out"
+        self.folder = folder
+        self.out = folder / "out"
         self.part("cube", trimesh.creation.box([40, 40, 40]))
         self.part("rod", trimesh.creation.cylinder(radius=8, height=70, sections=16))
 
@@ -127,3 +134,15 @@ def world_vertices(body):
 
 def iou(a, b):
     return (a & b).sum() / (a | b).sum()
+
+
+def score(truths, found, of="bbox"):
+    """COCO's scores of a list of annotations for each image."""
+    names = sorted({own.class_name for image in (*truths, *found) for own in image})
+    classes = ClassIndex(ClassMap(classes={name: [name] for name in names}), {})
+    pairs = [(classes.instances(a), classes.instances(b, predicted=True)) for a, b in zip(truths, found, strict=True)]
+    return coco_scores(pairs, names, of)
+
+
+def detection(name, confidence, box, mask=None):
+    return Annotation(name, box, segmentation=mask, score=confidence)

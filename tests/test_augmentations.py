@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl import images, masks, textures
+from absynth_dsl.assets import textures
+from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.conformance import check
-from absynth_dsl.geometry import transforms
-from absynth_dsl.motion import Motion, cut
+from absynth_dsl.imaging import codecs, images, masks
+from absynth_dsl.imaging.crop_flip import CropFlip
+from absynth_dsl.imaging.crops import cut
 from absynth_dsl.plugin import Augmentation, Sample, Style, StyleStack
-from absynth_plugins.line_fusion import LineFusion, fuse
-from absynth_plugins.moves import Crop, Flip
-from absynth_plugins.random_erase import RandomErase
-from absynth_plugins.sobel import Sobel
+from absynth_plugins.augmentations.crop_flip import Crop, Flip
+from absynth_plugins.augmentations.line_fusion import LineFusion, fuse
+from absynth_plugins.augmentations.random_erase import RandomErase
+from absynth_plugins.styles.sobel import Sobel
 from stage import body, from_above, render_job
 
 F = StyleStack((Sobel(),))
@@ -75,11 +77,15 @@ def test_fusion_with_another_drawing_follows_its_formula(sample, form):
 
 @pytest.mark.parametrize("warp", ["naive", "late", "early"])
 def test_fusion_on_a_part_follows_its_formula(sample, warp):
-    [label], picture, rng = sample.frame.labels, textures.texture(0), np.random.default_rng(1)
+    [label] = sample.frame.labels
+    picture = textures.texture(0)
+    rng = np.random.default_rng(1)
     rng.random()
-    box, inside = label.box_visible, cut(sample.frame.instance, label.box_visible) == 1
+    box = label.box_visible
+    inside = cut(sample.frame.instance, label.box_visible) == 1
     if warp == "naive":
-        (x, y), reflected = rng.integers(textures.SIDE, size=2), np.pad(F(picture), (0, 512), "symmetric")
+        x, y = rng.integers(textures.SIDE, size=2)
+        reflected = np.pad(F(picture), (0, 512), "symmetric")
         lines = cut(reflected, (x, y, *box[2:]))
     else:
         lookup = fuse.through_uv(sample.frame, label, rng)
@@ -115,13 +121,15 @@ def test_random_erase_leaves_no_label_on_a_part_that_it_hides():
 def test_a_moved_frame_is_what_the_moved_camera_would_see(mirror):
     turned = transforms.from_angles([20, 30, 10])
     job = from_above(body(size=(70, 40, 30), at=(20, 9, 0), rotation=turned), body(size=(30,) * 3, at=(-20, 0, 60)))
-    motion = Motion(window=(50, 20, 80, 70), size=(80, 70), mirror=mirror)
-    frame, camera = motion.frame(render_job(job)), motion.camera(job.cameras[0])
+    crop_flip = CropFlip(window=(50, 20, 80, 70), size=(80, 70), mirror=mirror)
+    frame = crop_flip.frame(render_job(job))
+    camera = crop_flip.camera(job.cameras[0])
     rays = np.dstack([*np.meshgrid(*transforms.rays(camera)), np.ones((70, 80))])
     for label, own in zip(frame.labels, job.bodies, strict=True):
         mask = frame.instance == label.instance
         assert (masks.decode(label.mask_rle, 70, 80) == mask).all()
-        assert (label.box_visible, label.pixels_visible) == (cv2.boundingRect(mask.view(np.uint8)), mask.sum())
+        assert label.box_visible == cv2.boundingRect(mask.view(np.uint8))
+        assert label.pixels_visible == mask.sum()
         pose = transforms.matrix(label.camera_from_part)
         in_part = (rays[mask] * frame.depth[mask, None] - pose[:3, 3]) @ pose[:3, :3]
         assert in_part == pytest.approx((frame.object_coordinates[mask] / 65535 - 0.5) * max(own.scale), abs=0.01)
@@ -135,11 +143,12 @@ def test_baked_flips_and_crops_reach_every_export(project):
     scene = {"layout": {"type": "rest", "count": 4}, "render": {"shading": "false_color", "passes": ["semantic"]}}
     plain = next(project.run(**scene).dataset.views("train")).rgb()
     view = next(project.run(augment=augment, **scene).dataset.views("train"))
-    picture, coco = images.decode(view.image.read_bytes()), json.loads((project.out / "coco/train.json").read_text())
+    picture = codecs.decode(view.image.read_bytes())
+    coco = json.loads((project.out / "coco/train.json").read_text())
     assert cv2.matchTemplate(plain[:, ::-1].copy(), picture, cv2.TM_SQDIFF_NORMED).min() < 1e-5
     assert (picture == view.frame().rgb).all()
     assert (coco["images"][0]["width"], coco["images"][0]["height"]) == picture.shape[1::-1] == (90, 67)
-    semantic = images.decode((project.out / "semantic/train/000000_0000.png").read_bytes())
+    semantic = codecs.decode((project.out / "semantic/train/000000_0000.png").read_bytes())
     rows = np.loadtxt(project.out / "yolo/labels/train/000000_0000.txt", ndmin=2)
     for row, annotation in zip(rows, [a for a in coco["annotations"] if a["image_id"] == 1], strict=True):
         mask = masks.from_coco(annotation["segmentation"], 67, 90) > 0

@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from pycocotools.coco import COCO
 
-from absynth_dsl import images
-from absynth_dsl.dataset.exports.yolo import polygon
-from absynth_dsl.labelled import read_labelled
+from absynth_dsl.dataset.formats.read import read_labelled
+from absynth_dsl.imaging import codecs
+from absynth_dsl.imaging.masks import polygon
 from stage import Project, iou
 
 EVERY = ["yolo", "yolo_segment", "yolo_classify", "coco", "bop"]
 
 
 def read(path):
-    return json.loads(path.read_text()) if path.suffix == ".json" else images.decode(path.read_bytes())
+    return json.loads(path.read_text()) if path.suffix == ".json" else codecs.decode(path.read_bytes())
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,8 @@ def test_every_export_has_the_same_instances(run):
     assert [len(found) for found in (coco, infos, *rows, [*run.glob("yolo_classify/train/*/*")])] == [7] * 5
     fractions = [a["visible_fraction"] for a in coco if a["part"] == "plate"]
     assert fractions == [info["visib_fract"] for info in infos[2:6]] == [0.5, 1, 1, 0.25]
-    assert (infos[5]["bbox_obj"], infos[5]["bbox_visib"]) == ([-60, 320, 79, 39], [0, 320, 19, 39])
+    assert infos[5]["bbox_obj"] == [-60, 320, 79, 39]
+    assert infos[5]["bbox_visib"] == [0, 320, 19, 39]
     assert [info["px_count_valid"] for info in infos[2:6]] == [3200, 3200, 3200, 800]
 
 
@@ -75,7 +76,7 @@ def test_a_bop_model_at_its_pose_covers_its_mask(run):
 def test_bop_models_are_in_millimetres_and_centred(run):
     plate = read(run / "bop/models/models_info.json")["4"]
     assert [plate[key] for key in ("size_x", "min_y", "diameter")] == pytest.approx([80, -20, 89.443], abs=1e-3)
-    assert read_labelled(run / "bop/val", "visible").photos[0].truths[0].class_name == "washer"
+    assert read_labelled(run / "bop/val", "visible").photos[0].annotations[0].class_name == "washer"
 
 
 def test_ultralytics_reads_a_cut_washer_as_one_polygon_with_its_hole(run, monkeypatch):
@@ -87,7 +88,9 @@ def test_ultralytics_reads_a_cut_washer_as_one_polygon_with_its_hole(run, monkey
     coco = COCO(run / "coco/train.json")
     masks = [utils.polygon2mask((480, 640), [(outline * [640, 480]).ravel()]) for outline in label["segments"]]
     assert min(iou(mask, coco.annToMask(a)) for mask, a in zip(masks, coco.anns.values(), strict=True)) > 0.95
-    assert (masks[0][140, 90], masks[0][140, 108], masks[0][140, 150]) == (1, 0, 1)
+    assert masks[0][140, 90] == 1
+    assert masks[0][140, 108] == 0
+    assert masks[0][140, 150] == 1
 
 
 @given(arrays(bool, (8, 8)).filter(np.any))
@@ -103,7 +106,8 @@ def test_ultralytics_reads_the_crops_by_class(run):
     from ultralytics.data import ClassificationDataset
 
     crops = ClassificationDataset(run / "yolo_classify/train", get_cfg())
-    assert (len(crops), crops.base.classes[1:]) == (7, ["bar", "plate", "washer"])
+    assert len(crops) == 7
+    assert crops.base.classes[1:] == ["bar", "plate", "washer"]
 
 
 def test_the_semantic_pass_follows_the_class_map(run):
@@ -129,6 +133,7 @@ def test_three_hundred_cubes_of_one_class_from_three_formats(project, engine):
     coco = read(project.out / "coco/train.json")["annotations"]
     rows = (project.out / "yolo/labels/train/000000_0000.txt").read_text().splitlines()
     assert len(coco) == len(rows) == len(read(project.out / "bop/train/000000/scene_gt.json")["0"]) == 300
-    assert ({(a["category_id"], a["area"]) for a in coco}, {row[0] for row in rows}) == ({(1, 64)}, {"0"})
+    assert {(a["category_id"], a["area"]) for a in coco} == {(1, 64)}
+    assert {row[0] for row in rows} == {"0"}
     infos = read(project.out / "bop/models/models_info.json").values()
     assert [info["size_x"] for info in infos] == pytest.approx([40] * 3)

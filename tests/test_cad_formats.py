@@ -13,8 +13,8 @@ import trimesh
 from PIL import Image
 
 import absynth_dsl as absynth
-from absynth_dsl import cad
-from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.assets import cad
+from absynth_dsl.assets.geometry.mesh import Mesh
 from stage import DATA, ROOT, needs_data, world_vertices
 
 BOX = trimesh.creation.box([10, 20, 30])
@@ -91,10 +91,12 @@ CHANNELS = {
 @pytest.mark.parametrize("name", CHANNELS)
 def test_concave_faces_are_not_filled_in(project, name):
     mesh = mesh_of(project.write(CHANNELS[name], name))
-    assert (measures(mesh), mesh.closed) == (pytest.approx((2800, 7500)), True)
+    assert measures(mesh) == pytest.approx((2800, 7500))
+    assert mesh.closed
 
 
-TEXT_STL, BINARY_STL = trimesh.exchange.stl.export_stl_ascii(BOX), BOX.export(file_type="stl")
+TEXT_STL = trimesh.exchange.stl.export_stl_ascii(BOX)
+BINARY_STL = BOX.export(file_type="stl")
 STLS = {
     "spaced": TEXT_STL.replace("endsolid", "end solid"),
     "capitals": TEXT_STL.upper(),
@@ -128,7 +130,8 @@ class Gltf:
         self.tree |= {"meshes": [{"name": "body", "primitives": [self.primitive]}], "nodes": [{"mesh": 0}]} | tree
 
     def array(self, values, **more):
-        number, data = len(self.tree["accessors"]), base64.b64encode(values.tobytes()).decode()
+        number = len(self.tree["accessors"])
+        data = base64.b64encode(values.tobytes()).decode()
         self.tree["buffers"].append({"byteLength": values.nbytes, "uri": f"data:application/gltf-buffer;base64,{data}"})
         self.tree["bufferViews"].append({"buffer": number, "byteLength": values.nbytes})
         kind = {"float32": 5126, "uint32": 5125, "int16": 5122, "uint8": 5121}[values.dtype.name]
@@ -138,7 +141,8 @@ class Gltf:
         return number
 
     def painted(self, **base):
-        self.tree["materials"], self.primitive["material"] = [{"pbrMetallicRoughness": base}], 0
+        self.tree["materials"] = [{"pbrMetallicRoughness": base}]
+        self.primitive["material"] = 0
         return self
 
     def write(self, project, name="part.gltf"):
@@ -171,7 +175,8 @@ def test_a_3mf_has_its_colours(project, group):
             f'<triangles>{faces}</triangles></mesh></object></resources><build><item objectid="2"/></build></model>',
         )
     mesh = mesh_of(project.write(content.getvalue(), "red.3mf"))
-    assert (colors(mesh), tuple(mesh.size_mm)) == ({(255, 0, 0)}, (100, 200, 300))
+    assert colors(mesh) == {(255, 0, 0)}
+    assert tuple(mesh.size_mm) == (100, 200, 300)
 
 
 @pytest.mark.parametrize("lacking", ["skin.png", "box.mtl"])
@@ -266,7 +271,7 @@ def test_an_extension_that_is_not_read_is_named(project, name):
 
 
 def test_copies_are_counted_before_they_are_made(project, monkeypatch):
-    monkeypatch.setattr("absynth_dsl.cad.assembly.Surface.moved", lambda *_: pytest.fail("a copy was made"))
+    monkeypatch.setattr("absynth_dsl.assets.cad.assembly.Surface.moved", lambda *_: pytest.fail("a copy was made"))
     gltf = Gltf(trimesh.creation.icosphere(5, 20), nodes=[{"mesh": 0}] * 2000)
     with pytest.raises(absynth.AbsynthError, match="40,960,000 triangles are more than the limit"):
         mesh_of(gltf.write(project), None)

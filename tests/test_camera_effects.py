@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from absynth_dsl.colors import linear_from_srgb
+from absynth_dsl.imaging.colors import linear_from_srgb
 from stage import render_job
 
 NONE = {"exposure": -1, "tint": 0, "blur": 0, "noise": 0, "jpeg": 0}

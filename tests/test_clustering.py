@@ -9,11 +9,11 @@ import pytest
 import trimesh
 
 import absynth_dsl as absynth
+from absynth_dsl.assets.geometry import shapes, transforms
+from absynth_dsl.assets.geometry.normals import make_mesh
 from absynth_dsl.conformance import check
 from absynth_dsl.dataset import class_map
-from absynth_dsl.geometry import shapes, transforms
-from absynth_dsl.geometry.normals import make_mesh
-from absynth_plugins.clustering import Dinov2, embedding, grouping, views
+from absynth_plugins.clustering import Dinov2, grouping, views
 from stage import ROOT, command, contents
 
 families = runpy.run_path(ROOT / "benchmarks/families.py")
@@ -59,7 +59,7 @@ def test_size_counts_only_when_asked_and_embeddings_are_cached_by_content():
     small = mesh(part("nut"))
     parts = {"small": small, "large": replace(small, vertices=2 * small.vertices)}
     assert merged(Dinov2()(parts)) == [["large", "small"]]
-    with patch.object(embedding, "embed", side_effect=AssertionError):
+    with patch("absynth_plugins.clustering.network.load_embedder", side_effect=AssertionError):
         assert merged(Dinov2(use_size=True)({"a": parts["small"], "b": parts["large"]})) == []
         assert merged(Dinov2(apart=[["small", "large"]])(parts)) == merged(Dinov2()({"one": small})) == []
 
@@ -79,7 +79,8 @@ def test_parts_merge_if_they_meet_in_more_than_the_share_of_views():
 def test_the_published_views_are_six_sides_on_a_checkerboard():
     sides = views.published(mesh(trimesh.creation.box([100, 50, 25])))[..., 0]
     assert sides.shape == (6, 224, 224)
-    assert (sides[:, 0, 0].max(), sides[:, 0, 16].min()) == (0, 255)
+    assert sides[:, 0, 0].max() == 0
+    assert sides[:, 0, 16].min() == 255
     areas = ((sides > 180) & (sides < 200)).sum((1, 2)) / (224 / 110) ** 2
     assert areas == pytest.approx([2500, 2500, 5000, 5000, 1250, 1250], rel=0.03)
 
@@ -92,7 +93,8 @@ def test_the_published_method_groups_within_families(options):
     }
     groups = merged(Dinov2(method="published", **options)(parts))
     together = [a.split()[0] == b.split()[0] for group in groups for a, b in combinations(group, 2)]
-    assert (len(groups) >= 2, np.mean(together) > 0.5) == (True, True)  # chance is 3 in 11
+    assert len(groups) >= 2
+    assert np.mean(together) > 0.5  # chance is 3 in 11
 
 
 @pytest.mark.slow

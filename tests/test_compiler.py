@@ -4,10 +4,10 @@ import pytest
 import trimesh
 
 import absynth_dsl as absynth
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.textures import texture
 from absynth_dsl.compiler import compile_job
-from absynth_dsl.geometry import transforms
-from absynth_dsl.job import Job
-from absynth_dsl.textures import texture
+from absynth_dsl.core import Job
 from stage import BIN_PICKING, iou, meshes, render_job, world_vertices
 
 
@@ -96,7 +96,8 @@ def test_what_does_not_fit_is_said(project, count, size, words):
 def test_with_no_distance_the_camera_frames_the_scene(project, layout):
     for index in range(4):
         job = project.job(index, layout=layout | {"count": 6})
-        camera, points = job.cameras[0], np.concatenate([world_vertices(body) for body in job.bodies[:-1]])
+        camera = job.cameras[0]
+        points = np.concatenate([world_vertices(body) for body in job.bodies[:-1]])
         x, y, z = transforms.matrix(camera.camera_from_world)[:3] @ np.insert(points, 3, 1, axis=1).T
         reach = max(abs(x / z * camera.fx).max() / 64, abs(y / z * camera.fy).max() / 48)
         assert 0.6 < reach <= 1
@@ -129,7 +130,9 @@ def test_some_distractors_take_the_colour_of_a_part(project, color):
 
 def test_an_empty_scene_has_only_distractors(project):
     job = project.job(layout={"type": "rest", "empty": 1}, distractors={"count": 3})
-    assert (job.labelled, len(job.bodies), render_job(job).labels) == (0, 4, ())
+    assert job.labelled == 0
+    assert len(job.bodies) == 4
+    assert render_job(job).labels == ()
 
 
 def test_weights_set_how_often_parts_are_drawn(project):
@@ -202,7 +205,8 @@ def test_floating_parts_keep_apart_and_within_their_angles(project):
     tilt = {"uniform": [-10, 10]}
     job = project.job(layout={"type": "float", "count": 12, "angles": [tilt, 0, {"uniform": [0, 360]}]})
     centres = np.array([body.world_from_body.translation_mm for body in job.bodies])
-    assert (job.floor, len(job.bodies)) == (None, 12)
+    assert job.floor is None
+    assert len(job.bodies) == 12
     assert np.linalg.norm(centres[:, None] - centres, axis=2)[~np.eye(12, dtype=bool)].min() > 69
     assert np.cos(np.radians(10)) < min(body.world_from_body.rotation[2][2] for body in job.bodies) < 1
     with pytest.raises(absynth.AbsynthError, match="do not fit within 20 mm"):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl import images
-from absynth_dsl.photos import read_photo
-from absynth_plugins.canny import Canny
+from absynth_dsl.imaging import codecs
+from absynth_dsl.imaging.photos import read_photo
+from absynth_plugins.styles.canny import Canny
 from stage import Project, contents
 
 LINES = "style: {type: canny}\naugment: [{type: line_fusion, background: 1, foreground: 1}]"
@@ -31,7 +31,8 @@ def labels(run, split, *keys):
 def test_a_style_and_fusion_apply_to_an_existing_dataset(project, source, kind):
     splits = f"splits: {{train: {{dataset: {source / kind}}}, val: {{dataset: {source / kind}}}}}"
     scene = project.write(f"version: 1\n{splits}\n{LINES}")
-    before, run = contents(source), absynth.run(scene, out=project.out, workers=1)
+    before = contents(source)
+    run = absynth.run(scene, out=project.out, workers=1)
     assert contents(source) == before
     for split in ("train", "val"):
         assert labels(project.out, split, "bbox") == labels(source, split, "bbox")
@@ -41,8 +42,9 @@ def test_a_style_and_fusion_apply_to_an_existing_dataset(project, source, kind):
     assert labels(project.out, "train", "segmentation") == expected
     for split, is_fused in ("train", True), ("val", False):
         plain = Canny()(read_photo(source / f"coco/{split}/000000_0000.jpg"))
-        drawn = images.decode(next(run.dataset.views(split)).image.read_bytes())
-        assert ((drawn <= plain).all(), (drawn < plain).any()) == (True, is_fused)
+        drawn = codecs.decode(next(run.dataset.views(split)).image.read_bytes())
+        assert (drawn <= plain).all()
+        assert (drawn < plain).any() == is_fused
     assert absynth.run(scene, out=project.out).redone == ()
 
 
@@ -65,7 +67,8 @@ def test_what_a_dataset_cannot_do_is_said(project, source, text, words):
 def test_photographs_that_are_trained_on_are_never_scored(project, source, third_party, monkeypatch):
     import third
 
-    given, train = [], third.Guess.train
+    given = []
+    train = third.Guess.train
     monkeypatch.setattr(third.Guess, "train", lambda self, training: given.append(training) or train(self, training))
     real, splits = (
         {"dataset": str(source / "coco/train.json"), "images": 2, "share": 0.4},
@@ -74,10 +77,14 @@ def test_photographs_that_are_trained_on_are_never_scored(project, source, third
     run = project.run(real=real, train={"type": "guess"}, splits=splits | {"test": {"dataset": real["dataset"]}})
     drawn = [example.draw(np.random.default_rng(0)).tobytes() for example in given[0].examples]
     photos = {read_photo(path).tobytes() for path in source.glob("coco/train/*")}
-    assert (len(drawn), sum(picture in photos for picture in drawn), len(photos & set(drawn))) == (10, 4, 2)
+    assert len(drawn) == 10
+    assert sum(picture in photos for picture in drawn) == 4
+    assert len(photos & set(drawn)) == 2
     assert len(list(project.out.glob("yolo/images/train/*"))) == 6
     evaluation = absynth.evaluate(project.out, source / "coco/train.json")
-    assert (run.scores["test"].images, evaluation.scores.images, len(evaluation.trained_on)) == (4, 4, 2)
+    assert run.scores["test"].images == 4
+    assert evaluation.scores.images == 4
+    assert len(evaluation.trained_on) == 2
     project.run(real=real | {"images": None}, train={"type": "guess"}, splits=splits)
     with pytest.raises(absynth.AbsynthError, match=r"nothing to score: .* was trained on"):
         absynth.evaluate(project.out, source / "bop/train")

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import absynth_dsl as absynth
-from absynth_dsl import images
-from absynth_plugins.learning import device
+from absynth_dsl.imaging import codecs
+from absynth_plugins.nn import device
 from stage import ROOT, command
 
 RELEASED = ROOT / "tests/released/format_1/run"
@@ -47,7 +47,8 @@ def test_the_proof_of_a_device_holds_on_the_cpu():
 )
 def test_auto_takes_the_first_gpu_that_runs_a_kernel_and_says_why_not(gpus, caplog, working, apple, chosen):
     gpus(*working, apple=apple)
-    assert (str(device.choose("auto")), device.choose("cpu").type) == (chosen, "cpu")
+    assert str(device.choose("auto")) == chosen
+    assert device.choose("cpu").type == "cpu"
     assert [NO_KERNEL in message for message in caplog.messages] == [True] * working.count(False)
 
 
@@ -60,7 +61,7 @@ def test_a_gpu_that_is_asked_for_is_never_silently_missing(gpus, name, cause):
 
 def test_every_operation_takes_the_device_and_checks_it_first(project, gpus):
     gpus()
-    picture = project.write(images.encode(np.zeros((48, 64, 3), np.uint8)), "a.png")
+    picture = project.write(codecs.encode(np.zeros((48, 64, 3), np.uint8)), "a.png")
     stages = {"train": {"type": "yolo"}, "style": {"type": "geometric"}, "cluster": {"type": "dinov2"}}
     operations = [
         *(lambda key=key: project.run("device=cuda:3", **{key: stages[key]}) for key in stages),
@@ -81,9 +82,11 @@ def test_every_operation_takes_the_device_and_checks_it_first(project, gpus):
 def test_a_plugin_s_own_device_overrules_the_scene_s(project):
     sections = {"device": "cuda:1", "style": {"type": "geometric", "device": "cpu"}, "train": {"type": "yolo"}}
     scene = absynth.validate(project.scene(**sections)).scene
-    assert (scene.style[0].plugin.device, scene.train.plugin.device) == ("cpu", "cuda:1")
+    assert scene.style[0].plugin.device == "cpu"
+    assert scene.train.plugin.device == "cuda:1"
 
 
 def test_a_name_that_is_no_device_is_refused_by_the_command():
     result = command("predict", RELEASED, RELEASED / "coco/val", "--device", "gpu")
-    assert (result.returncode, result.stderr.startswith("error: 'gpu' is no device; expected")) == (1, True)
+    assert result.returncode == 1
+    assert result.stderr.startswith("error: 'gpu' is no device; expected")

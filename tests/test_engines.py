@@ -5,11 +5,11 @@ import trimesh
 from pycocotools import mask as coco_mask
 
 import absynth_dsl as absynth
+from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.compiler import compile_job
-from absynth_dsl.engines.stretches import stretches
-from absynth_dsl.geometry import transforms
-from absynth_dsl.job import Light
-from absynth_plugins.canny import Canny
+from absynth_dsl.core.job import Light
+from absynth_dsl.engines.spans import spans
+from absynth_plugins.styles.canny import Canny
 from stage import BIN_PICKING, body, from_above, iou, meshes, render_job
 
 FLOOR = body("plane", (1e5, 1e5, 1), part=None)
@@ -42,7 +42,8 @@ def test_markers_land_where_the_intrinsics_say(render, width, height):
 
 def test_a_floor_that_passes_behind_the_camera_is_clipped_and_keeps_its_depth(render):
     depth = render(from_above(FLOOR, elevation=10, fx=100, fy=100)).depth
-    rows, angle = (np.arange(120) - 59.5) / 100, np.radians(10)
+    rows = (np.arange(120) - 59.5) / 100
+    angle = np.radians(10)
     expected = 500 * np.sin(angle) / (np.sin(angle) + rows * np.cos(angle))
     assert depth[45:, 7] == pytest.approx(expected[45:], rel=1e-3)
     assert not depth[:41].any()
@@ -51,7 +52,8 @@ def test_a_floor_that_passes_behind_the_camera_is_clipped_and_keeps_its_depth(re
 def test_uv_is_correct_in_perspective(render):
     """Along the middle column of a steeply seen plate, v is the true position on it."""
     frame = render(from_above(plate(400, 400), elevation=25, fx=200, fy=200))
-    rows, angle = np.flatnonzero(frame.instance[:, 80]), np.radians(25)
+    rows = np.flatnonzero(frame.instance[:, 80])
+    angle = np.radians(25)
     slope = (rows - 59.5) / 200
     true_y = -500 * slope / (np.sin(angle) + slope * np.cos(angle))
     assert frame.uv[rows, 80, 1] / 65535 == pytest.approx(true_y / 400 + 0.5, abs=1e-3)
@@ -94,7 +96,9 @@ def test_labels_say_how_much_is_hidden(render, hidden):
 
 def test_what_the_frame_cuts_off_counts_as_hidden(render):
     [label] = render(from_above(plate(80, 40, x=100))).labels
-    assert (label.visible_fraction, label.box_visible, label.box_amodal) == (0.25, (140, 40, 20, 40), (140, 40, 80, 40))
+    assert label.visible_fraction == 0.25
+    assert label.box_visible == (140, 40, 20, 40)
+    assert label.box_amodal == (140, 40, 80, 40)
 
 
 def test_three_hundred_copies_have_three_hundred_ids(render):
@@ -107,7 +111,10 @@ def test_a_washer_cut_in_two_keeps_its_hole_in_the_mask(project):
     frame = render_job(from_above(washer, plate(10, 200, z=5, part=None)))
     mask = coco_mask.decode({"size": [120, 160], "counts": frame.labels[0].mask_rle})
     assert (mask == frame.instance).all()
-    assert (mask[60, 50], mask[60, 70], mask[25, 80], mask[60, 110]) == (1, 0, 0, 1)
+    assert mask[60, 50] == 1
+    assert mask[60, 70] == 0
+    assert mask[25, 80] == 0
+    assert mask[60, 110] == 1
 
 
 def test_a_file_s_own_colours_show(render, project):
@@ -136,7 +143,8 @@ def test_a_light_is_as_bright_on_both_engines(blender, kind):
     job = from_above(FLOOR, shading="lit", sky=0, fx=200, fy=200)
     lighting = {"ambient": (0.5, 0.3, 0.1)} if kind == "ambient" else {"lights": (lamp,)}
     job = job.model_copy(update={"lighting": job.lighting.model_copy(update=lighting)})
-    ours, theirs = render_job(job).rgb.astype(int), blender(job).rgb
+    ours = render_job(job).rgb.astype(int)
+    theirs = blender(job).rgb
     assert np.abs(ours - theirs).mean() < 4
     assert ours[60, 80, 0] > 100
     assert (ours[60, 10, 0] < 5) == (kind == "spot")
@@ -158,7 +166,8 @@ def test_an_orthographic_view_shows_near_and_far_alike(render):
 
 
 def test_a_distorted_marker_lands_where_opencv_projects_it(render):
-    distortion, lens = (-0.25, 0.08, 0.003, -0.002, 0), {"fx": 300, "fy": 320, "cx": 150, "cy": 125}
+    distortion = (-0.25, 0.08, 0.003, -0.002, 0)
+    lens = {"fx": 300, "fy": 320, "cx": 150, "cy": 125}
     marker = plate(24, 24, 190, -130, rotation=transforms.about_z(25))
     frame = render(from_above(marker, width=320, height=240, distortion=distortion, **lens))
     matrix = np.array([[300, 0, 150], [0, 320, 125], [0, 0, 1.0]])
@@ -188,7 +197,8 @@ def pile():
 
 def test_the_engines_agree_on_a_pile(blender, pile):
     job = pile.model_copy(update={"engine": "fast", "shading": "false_color"})
-    ours, theirs = render_job(job), blender(job)
+    ours = render_job(job)
+    theirs = blender(job)
     assert [label.instance for label in ours.labels] == [label.instance for label in theirs.labels]
     assert min(iou(ours.instance == label.instance, theirs.instance == label.instance) for label in ours.labels) > 0.98
     assert np.quantile(np.abs(ours.depth - theirs.depth), 0.999) < 0.1
@@ -201,7 +211,8 @@ def test_a_ball_looks_on_the_fast_engine_as_it_does_path_traced(blender, project
     ball = body(project.mesh("ball", trimesh.creation.icosphere(3, 50)), at=(0, 0, 50), **material)
     job = from_above(ball, FLOOR, elevation=70, shading="lit")
     job = job.model_copy(update={"lighting": job.lighting.model_copy(update={"rotation_deg": 70})})
-    ours, theirs = render_job(job), blender(job)
+    ours = render_job(job)
+    theirs = blender(job)
     a, b = (frame.rgb[ours.instance == 1].ravel() for frame in (ours, theirs))
     assert np.corrcoef(a, b)[0, 1] > 0.9
     assert a.mean() == pytest.approx(b.mean(), rel=0.1)
@@ -211,7 +222,7 @@ def test_a_ball_looks_on_the_fast_engine_as_it_does_path_traced(blender, project
 def test_stretches_are_the_longest_runs_of_each_row(width):
     rng = np.random.default_rng(width)
     ids = (rng.random((40, width)) < rng.random((40, 1)) ** 4).cumsum(1).astype(np.uint16) % 3
-    values, rows, starts, stops = stretches(ids).T
+    values, rows, starts, stops = spans(ids).T
     assert (values.repeat(stops - starts) == ids.ravel()).all()
     assert (ids[rows, starts] == values).all()
     assert len(values) == len(ids) + np.count_nonzero(np.diff(ids))

@@ -9,14 +9,13 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import absynth_dsl as absynth
-from absynth_dsl import images
-from absynth_dsl.labelled import Truth, read_labelled
-from absynth_dsl.model.model import Detection
-from absynth_dsl.model.scores import score
-from absynth_dsl.pipeline.compare import combinations
-from stage import DATA, command, needs_data
+from absynth_dsl.commands.compare import combinations
+from absynth_dsl.core import Annotation
+from absynth_dsl.dataset.formats.read import read_labelled
+from absynth_dsl.imaging import codecs
+from stage import DATA, command, detection, needs_data, score
 
-BLANK = images.encode(np.zeros((96, 128, 3), np.uint8))
+BLANK = codecs.encode(np.zeros((96, 128, 3), np.uint8))
 
 
 def coco_of(boxes_by_image, **more):
@@ -35,10 +34,10 @@ def coco_of(boxes_by_image, **more):
 
 def test_scores_equal_pycocotools():
     rng = np.random.default_rng(0)
-    truths = [[Truth(name, tuple(rng.uniform(20, 90, 4))) for name in "abb"] for _ in range(20)]
+    truths = [[Annotation(name, tuple(rng.uniform(20, 90, 4))) for name in "abb"] for _ in range(20)]
     found = [
         [
-            Detection(rng.choice([t.class_name] * 3 + ["a"]), rng.random(), tuple(t.bbox + rng.normal(0, 4, 4)))
+            detection(rng.choice([t.class_name] * 3 + ["a"]), rng.random(), tuple(t.bbox + rng.normal(0, 4, 4)))
             for t in ts
         ]
         for ts in truths
@@ -78,7 +77,9 @@ def test_hits_confusions_misses_and_false_detections_are_counted(guesser, projec
         "rod": {"cube": 1, "rod": 0, "(nothing)": 1},
         "(nothing)": {"cube": 2, "rod": 0, "(nothing)": 0},
     }
-    assert (result.false_per_image, result.unknown_classes, result.worst[0].name) == (0.5, ("cat",), "3.png")
+    assert result.false_per_image == 0.5
+    assert result.unknown_classes == ("cat",)
+    assert result.worst[0].name == "3.png"
     assert [scores.recall for scores in result.scores.per_class.values()] == [1, 0]
     assert result.without_classes.recall == pytest.approx(2 / 3)
     assert {path.name for path in (project.folder / "results").iterdir()} == {
@@ -101,9 +102,9 @@ def test_our_coco_and_yolo_exports_read_back_alike(project):
     coco, yolo = (read_labelled(project.out / name, "visible").photos for name in ("coco/val.json", "yolo"))
     assert [photo.path.name for photo in coco] == [photo.path.name for photo in yolo]
     for one, other in zip(coco, yolo, strict=True):
-        assert [truth.class_name for truth in one.truths] == [truth.class_name for truth in other.truths]
-        boxes = np.array([truth.bbox for truth in other.truths]) * [128, 96, 128, 96]
-        assert boxes == pytest.approx(np.array([truth.bbox for truth in one.truths]), abs=1e-3)
+        assert [truth.class_name for truth in one.annotations] == [truth.class_name for truth in other.annotations]
+        boxes = np.array([truth.bbox for truth in other.annotations]) * [128, 96, 128, 96]
+        assert boxes == pytest.approx(np.array([truth.bbox for truth in one.annotations]), abs=1e-3)
     with pytest.raises(absynth.AbsynthError, match="several label files"):
         read_labelled(project.out / "coco", "visible", "other")
 
@@ -112,7 +113,9 @@ def test_a_yolo_dataset_as_roboflow_writes_it(project):
     project.write(BLANK, "real/valid/images/a.PNG")
     project.write("1 0.25 0.5 0.75 0.5 0.5 1\r\n\r\n", "real/valid/labels/a.txt")
     [photo] = read_labelled(project.write("val: ../valid/images\nnames: [no, 007]", "real/data.yaml"), "visible").photos
-    assert photo.truths == (Truth("007", (0.25, 0.5, 0.5, 0.5), segmentation=[[0.25, 0.5, 0.75, 0.5, 0.5, 1]]),)
+    assert photo.annotations == (
+        Annotation("007", (0.25, 0.5, 0.5, 0.5), segmentation=[[0.25, 0.5, 0.75, 0.5, 0.5, 1]]),
+    )
 
 
 def test_yolo_labels_in_pixels_are_refused(project):
@@ -128,8 +131,11 @@ def test_bop_gives_either_kind_of_box_and_ignores_the_barely_visible(project):
     infos = [{"bbox_obj": [1, 2, 9, 9], "bbox_visib": [1, 2, 4, 9], "visib_fract": share} for share in (0.5, 0.05)]
     project.write(json.dumps({"3": infos}), "test/000002/scene_gt_info.json")
     [amodal], [visible] = (read_labelled(project.folder / "test", kind).photos for kind in ("amodal", "visible"))
-    assert amodal.truths == (Truth("obj_000005", (1, 2, 10, 10)), Truth("obj_000006", (1, 2, 10, 10), ignored=True))
-    assert visible.truths[0].bbox == (1, 2, 5, 10)
+    assert amodal.annotations == (
+        Annotation("obj_000005", (1, 2, 10, 10)),
+        Annotation("obj_000006", (1, 2, 10, 10), ignored=True),
+    )
+    assert visible.annotations[0].bbox == (1, 2, 5, 10)
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"images": []}', '{"annotations": [{}], "images": [], "categories": []}'])
@@ -148,7 +154,7 @@ def test_a_box_that_is_no_number_is_refused(project):
 @needs_data
 def test_the_public_sets_are_read_whole():
     assert len(read_labelled(DATA / "lmo", "amodal").photos) == 100
-    assert sum(len(photo.truths) for photo in read_labelled(DATA / "lego_real", "visible").photos) == 154
+    assert sum(len(photo.annotations) for photo in read_labelled(DATA / "lego_real", "visible").photos) == 154
 
 
 def test_values_to_vary_are_yaml():
@@ -205,7 +211,7 @@ def test_init_shows_parts_of_very_different_sizes_alike(project):
     scene = absynth.init(paths, "mm", project.folder / "starter.yaml")
     settings = ["train=null", "splits.train.scenes=12", "splits.val=null"]
     dataset = absynth.run(scene, settings, out=project.out).dataset
-    labels = [annotation.label for view in dataset.views("train") for annotation in dataset.annotations(view)]
+    labels = [label for view in dataset.views("train") for label in dataset.instances(view).labels]
     for part in ("cube", "crate: big"):
         low, high = np.quantile([max(label.box_amodal[2:]) for label in labels if label.part == part], [0.03, 0.97])
         assert 30 < low < 110 < 200 < high < 450

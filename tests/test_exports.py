@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import absynth_dsl as absynth
-from absynth_dsl import images
+from absynth_dsl.imaging import codecs
 from stage import Project, contents
 
 
@@ -29,7 +29,7 @@ def test_pycocotools_reads_masks_that_are_the_instance_pass(moved):
     for annotation in coco.anns.values():
         name = coco.imgs[annotation["image_id"]]["file_name"]
         scene, view = name.removeprefix("train/").removesuffix(".png").split("_")
-        instance = images.decode((moved / f"frames/train/{scene}/{view}.instance.png").read_bytes())
+        instance = codecs.decode((moved / f"frames/train/{scene}/{view}.instance.png").read_bytes())
         rows, columns = np.nonzero(mask := instance == annotation["instance"])
         assert (coco.annToMask(annotation) == mask).all()
         assert annotation["bbox"] == [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1]
@@ -116,9 +116,10 @@ def test_a_picture_gives_the_same_bytes_wherever_the_compressor_lies_in_memory()
     pictures = (rng.integers(64, size=shape, dtype=np.uint8) * (rng.random(shape, np.float32) < 0.5)).cumsum(
         1, np.uint8
     )
-    first, held = [images.encode(picture) for picture in pictures], []
+    first = [codecs.encode(picture) for picture in pictures]
+    held = []
     for picture, content in [*zip(pictures, first, strict=True)] * 6:
         held.append(bytearray(70_000))
-        assert images.encode(picture) == content
+        assert codecs.encode(picture) == content
     for picture in pictures[0], pictures[0, :1, :1]:
-        assert (np.asarray(Pillow.open(io.BytesIO(images.encode(picture)))) == picture).all()
+        assert (np.asarray(Pillow.open(io.BytesIO(codecs.encode(picture)))) == picture).all()

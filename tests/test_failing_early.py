@@ -1,13 +1,16 @@
 """A fault is reported before the work, not after it."""
 
 import os
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import trimesh
 
 import absynth_dsl as absynth
-from absynth_dsl import images
+from absynth_dsl.assets.geometry import similar
+from absynth_dsl.assets.geometry.normals import make_mesh
+from absynth_dsl.imaging import codecs
 from stage import Notes, command
 
 YOLO = {"type": "yolo"}
@@ -37,7 +40,7 @@ LOW = {"placement": {"type": "fixed", "poses": [{"position": [0, 0, 0.8]}]}}
     ],
 )
 def test_validate_reports_what_a_run_would_refuse(project, sections, key, words):
-    project.write(images.encode(np.zeros((96, 128, 3), np.uint8)), "boxes/a.png")
+    project.write(codecs.encode(np.zeros((96, 128, 3), np.uint8)), "boxes/a.png")
     for name, text in {"boxes/a.txt": "0 .5 .5 .2 .2", "boxes/classes.txt": "cube", "bad/a.png": "?"}.items():
         project.write(text, name)
     with pytest.raises(absynth.SceneError, match=words) as raised:
@@ -54,7 +57,8 @@ def test_a_blender_that_cannot_start_stops_the_run_before_any_split_is_rendered(
     project.write("raise ImportError('libXi.so.6: cannot open shared object file')", "bare/bpy.py")
     scene = project.scene(splits={"train": {"scenes": 2}, "val": {"scenes": 1, "render": {"engine": "kubric"}}})
     result = command("run", scene, "--out", project.out, env=os.environ | {"PYTHONPATH": str(project.folder / "bare")})
-    assert (result.returncode, (project.out / "frames").exists()) == (1, False)
+    assert result.returncode == 1
+    assert not (project.out / "frames").exists()
     assert "Blender cannot start (libXi.so.6" in result.stderr
     assert "apt-get install" in result.stderr
 
@@ -90,3 +94,14 @@ def test_init_gives_one_class_to_parts_that_differ_only_in_size(project):
     merged = dict.fromkeys(["nut_M4", "nut_M12"], "nut_M12+nut_M4")
     assert absynth.validate(scene).class_by_part() == merged | {name: name for name in ("cube", "rod", "spacer")}
     assert "To tell them apart" in notes.text
+
+
+def test_an_exact_copy_is_found_among_many_look_alikes_in_few_comparisons(project, monkeypatch):
+    compare = Mock(wraps=similar._is_scaled_copy)
+    monkeypatch.setattr(similar, "_is_scaled_copy", compare)
+    monkeypatch.setattr(similar, "MOST_COMPARISONS", 3)
+    blocks = [trimesh.creation.box(np.array([20 + n / 10, 30, 40]) * 1.05**n) for n in range(30)]
+    blocks.append(blocks[20].copy().apply_scale(3))
+    groups = similar.scaled_copies([make_mesh(block.vertices, block.faces, closed=True) for block in blocks])
+    assert any({20, 30} <= set(group) for group in groups)
+    assert compare.call_count == 4

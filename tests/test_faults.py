@@ -57,7 +57,8 @@ def test_a_run_that_is_stopped_in_every_stage_ends_with_the_same_bytes(project, 
         path = project.out / moment
         process = start(scene, "--out", project.out, "--workers", 1 + number % 3, until=lambda _, p=path: p.exists())
         process.send_signal(stop)
-        assert ("Traceback" in process.communicate()[1], process.returncode != 0) == (False, True)
+        assert "Traceback" not in process.communicate()[1]
+        assert process.returncode != 0
     assert command("run", scene, "--out", project.out).returncode == 0
     everything = *EXPORTS, "model/*.safetensors"
     assert contents(project.out, *everything) == contents(undisturbed.out, *everything)
@@ -71,14 +72,17 @@ def test_a_full_disk_is_said_and_loses_nothing_that_was_finished(project, undist
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     result = command("run", project.scene(**SCENE), "--out", project.out, preexec_fn=limit)
-    assert (result.returncode, "Traceback" in result.stderr, "File too large" in result.stderr) == (1, False, True)
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    assert "File too large" in result.stderr
     assert not {"frames", "yolo"} & set(project.run(**SCENE).redone)
     assert contents(project.out, *EXPORTS) == contents(undisturbed.out, *EXPORTS)
 
 
 def test_the_old_model_stays_until_the_new_one_is_whole(undisturbed, tmp_path):
     copy = shutil.copytree(undisturbed.folder, tmp_path / "copy")
-    old, training = contents(copy / "out/model"), copy / "out/.absynth/training"
+    old = contents(copy / "out/model")
+    training = copy / "out/.absynth/training"
     process = start(
         copy / "scene.yaml", "--out", copy / "out", "--set=train.epochs=99", until=lambda _: training.exists()
     )
@@ -98,7 +102,8 @@ def test_a_blender_that_is_killed_is_replaced(project):
     [blender] = workers_of(process)
     os.kill(blender, signal.SIGKILL)
     process.communicate()
-    assert (process.returncode, len(list(project.out.glob("yolo/images/train/*")))) == (0, 4)
+    assert process.returncode == 0
+    assert len(list(project.out.glob("yolo/images/train/*"))) == 4
 
 
 def test_a_scene_that_keeps_failing_sets_the_exit_status(project, third_party):
@@ -106,7 +111,8 @@ def test_a_scene_that_keeps_failing_sets_the_exit_status(project, third_party):
     result = command(
         "run", project.scene(style={"type": "crash"}), "--out", project.out, "--workers", 1, env=environment
     )
-    assert (result.returncode, "train scene 0 failed 3 times" in result.stderr) == (1, True)
+    assert result.returncode == 1
+    assert "train scene 0 failed 3 times" in result.stderr
     assert str(project.out / "logs/worker-0.log") in result.stderr
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from absynth_dsl import cad
+from absynth_dsl.assets import cad
 from stage import ROOT, command, python
 
 HOST = """
@@ -62,7 +62,8 @@ def test_a_whole_run_changes_nothing(project):
 
 def test_reading_a_step_file_mutes_no_other_thread(project, capfd):
     step = project.write((ROOT / "scenes/parts/motor.step").read_text().replace("HEADER;", "HEADER; "), "new.step")
-    reading, written = threading.Thread(target=cad.load_models, args=(step, None)), 0
+    reading = threading.Thread(target=cad.load_models, args=(step, None))
+    written = 0
     reading.start()
     while reading.is_alive():
         written += os.write(1, b".")
@@ -75,4 +76,5 @@ def test_a_style_may_import_torchvision_beside_kubric(project, third_party):
     sections = {"render": {"engine": "kubric", "samples": 1}, "splits": {"train": {"scenes": 1, "views": 1}}}
     variables = os.environ | {"PYTHONPATH": str(project.folder / "site")}
     result = command("run", project.scene(**sections, style={"type": "vision"}), "--out", project.out, env=variables)
-    assert (result.returncode, len(list(project.out.glob("yolo/images/train/*")))) == (0, 1), result.stderr
+    assert result.returncode == 0
+    assert len(list(project.out.glob("yolo/images/train/*"))) == 1

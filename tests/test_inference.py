@@ -8,14 +8,15 @@ import onnxruntime
 import pytest
 import torch
 from safetensors.torch import save_file
-from transformers import AutoModel
+from transformers import AutoConfig, AutoModel
 
 import absynth_dsl as absynth
-from absynth_dsl import images
-from absynth_dsl.photos import read_photo
-from absynth_plugins.learning import dinov2
-from absynth_plugins.learning.pretrained import model_folder
-from absynth_plugins.yolo import Yolo, networks
+from absynth_dsl.imaging import images
+from absynth_dsl.imaging.photos import read_photo
+from absynth_plugins.nn import dinov2, dinov2_files
+from absynth_plugins.nn.hub import model_folder
+from absynth_plugins.nn.tensors import normalised
+from absynth_plugins.trainers.yolo import Yolo, networks
 from stage import ROOT, command
 
 RELEASED = ROOT / "tests/released"
@@ -25,7 +26,8 @@ PHOTO = RELEASED / "format_1/run/frames/val/000000/0000.rgb.png"
 def write_detector(folder, backbone, scales, masks=False, class_bias=0.0, **settings):
     """The pretrained backbone under a seeded head."""
     network, _ = networks.pretrained(backbone, 2, "segment" if masks else "detect")
-    weights, rng = network.state_dict(), np.random.default_rng(0)
+    weights = network.state_dict()
+    rng = np.random.default_rng(0)
     for name, tensor in weights.items():
         if name.startswith("model.") and tensor.ndim == 4 and "dfl" not in name:
             weights[name] = torch.tensor(rng.normal(0, 1.4 / tensor[0].numel() ** 0.5, tensor.shape)).float()
@@ -66,15 +68,37 @@ def test_hundreds_of_confident_detections_all_come_through(tmp_path, masks):
     assert len(scores) == pytest.approx(len(found.scores), rel=0.02)
 
 
+def assert_same_network(ours, theirs, size):
+    pixels = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        expected = theirs(normalised(pixels), output_hidden_states=True)
+        assert torch.allclose(ours.embedding(pixels), expected.pooler_output, atol=1e-3)
+        for layer, wanted in zip(ours(pixels), expected.hidden_states[1:], strict=True):
+            assert torch.allclose(layer, wanted, atol=2e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize("size", [(98, 98), (70, 154)])
 def test_our_vision_transformer_gives_the_hidden_states_of_transformers(size):
-    theirs, ours = AutoModel.from_pretrained(model_folder(dinov2.REPOSITORY)), dinov2.VisionTransformer()
-    ours.load_published()
-    pixels = torch.randn(2, 3, *size, generator=torch.Generator().manual_seed(0))
-    with torch.no_grad():
-        expected = theirs(pixels, output_hidden_states=True).hidden_states[1:]
-        for layer, wanted in zip(ours(pixels), expected, strict=True):
-            assert torch.allclose(layer, wanted, atol=2e-3, rtol=1e-3)
+    folder = model_folder(dinov2.REPOSITORY)
+    assert_same_network(dinov2_files.load(folder), AutoModel.from_pretrained(folder), size)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("dinov2", {}), ("dinov2", {"use_swiglu_ffn": True}), ("dinov2_with_registers", {"num_register_tokens": 4})],
+)
+def test_any_dinov2_of_transformers_is_read_and_written_back(tmp_path, kind, options):
+    """Earlier releases saved tuned clusterers and classifiers' backbones through that library."""
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(kind, hidden_size=48, num_hidden_layers=2, num_attention_heads=4, **options)
+    theirs = AutoModel.from_config(config).eval()
+    for weight in theirs.parameters():
+        weight.data += torch.randn_like(weight) / 10
+    theirs.save_pretrained(tmp_path / "theirs")
+    assert_same_network(ours := dinov2_files.load(tmp_path / "theirs"), theirs, (56, 84))
+    dinov2_files.write(ours, tmp_path / "ours")
+    assert_same_network(dinov2_files.load(tmp_path / "ours"), AutoModel.from_pretrained(tmp_path / "ours"), (56, 84))
+    assert_same_network(ours, AutoModel.from_pretrained(tmp_path / "ours"), (56, 84))
 
 
 @pytest.mark.parametrize("content", [b"", b'{"format": 2', b"[1]", b"\xff\xfe\x00"])

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from absynth_dsl.photos import read_photo
+from absynth_dsl.imaging.photos import read_photo
 from stage import BIN_PICKING, ROOT, command
 
 
@@ -62,5 +62,6 @@ def test_the_example_package_installs_and_works_from_yaml(project):
 def test_the_bin_picking_scene_runs_wholly_on_kubric(tmp_path):
     small = ["splits.train={scenes: 2, views: 2}", "splits.val={scenes: 1, views: 1}", "train.epochs=8"]
     result = command("run", BIN_PICKING, "--out", tmp_path, *(f"--set={s}" for s in ["render.engine=kubric", *small]))
-    assert (result.returncode, result.stdout.split()[:2]) == (0, ["val:", "AP"])
+    assert result.returncode == 0
+    assert result.stdout.split()[:2] == ["val:", "AP"]
     assert '"engine":"kubric"' in (tmp_path / "frames/train/000001/job.json").read_text()

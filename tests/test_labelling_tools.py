@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl import images, masks
-from absynth_dsl.labelled import Truth, read_labelled
-from absynth_dsl.model.model import Detection
-from absynth_dsl.model.scores import score
-from stage import Notes
+from absynth_dsl.core import Annotation
+from absynth_dsl.dataset.formats.read import read_labelled
+from absynth_dsl.imaging import codecs, masks
+from stage import Notes, detection, score
 
-PICTURE = images.encode(np.zeros((96, 128, 3), np.uint8))
+PICTURE = codecs.encode(np.zeros((96, 128, 3), np.uint8))
 BOX = 8, 16, 24, 48  # which the trainer `guess` sees in every picture
 ROW = f"0 {20 / 128} {40 / 96} {24 / 128} 0.5"
 NAMES = "names: [cube, rod]\n"
@@ -94,15 +93,17 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_dataset_is_read_as_it_comes(project, layout):
     [photo] = read_labelled(dataset(project, LAYOUTS[layout]), "visible").photos
-    [truth] = photo.truths_at((96, 128), (96, 128), with_masks=False)
-    assert (truth.class_name, truth.bbox, truth.ignored) == ("cube", pytest.approx(BOX), False)
+    [truth] = photo.annotations_at((96, 128), (96, 128), with_masks=False)
+    assert truth.class_name == "cube"
+    assert truth.bbox == pytest.approx(BOX)
+    assert not truth.ignored
 
 
 def test_a_true_crowd_stays_ignored(project):
     labels = json.loads(coco())
     labels["annotations"].append(labels["annotations"][0] | {"id": 1, "iscrowd": 1, "segmentation": brush()})
     [photo] = read_labelled(dataset(project, {"labels.json": json.dumps(labels), "a.png": None}), "visible").photos
-    assert [truth.ignored for truth in photo.truths] == [False, True]
+    assert [truth.ignored for truth in photo.annotations] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -136,7 +137,8 @@ def test_val_does_not_stand_in_for_test(project):
 def test_a_class_matches_however_it_is_spelled_and_the_rest_are_counted(project, third_party):
     rows = "\n".join(f"{number}{ROW[1:]}" for number in range(2))
     real = dataset(project, {"classes.txt": "Hex Nut\nglove", "a.png": None, "a.txt": rows, "b.exr": "?"})
-    notes, objects = Notes(), [{"file": "cube.stl", "unit": "mm", "class": "hex_nut"}]
+    notes = Notes()
+    objects = [{"file": "cube.stl", "unit": "mm", "class": "hex_nut"}]
     splits = {"train": {"scenes": 1, "views": 1}, "val": {"dataset": "real"}}
     run = project.run(objects=objects, splits=splits, style={"type": "flat"}, train={"type": "guess"}, progress=notes)
     scored = absynth.evaluate(project.out, real, progress=(again := Notes()))
@@ -148,7 +150,7 @@ def test_a_class_matches_however_it_is_spelled_and_the_rest_are_counted(project,
 
 def test_two_hundred_perfect_boxes_score_one():
     boxes = [(30.0 * (place % 20), 30.0 * (place // 20), 25.0, 25.0) for place in range(200)]
-    scores = score([[Truth("nut", box) for box in boxes]], [[Detection("nut", 0.9, box) for box in boxes]])
+    scores = score([[Annotation("nut", box) for box in boxes]], [[detection("nut", 0.9, box) for box in boxes]])
     assert (scores.ap, scores.ap50, scores.recall) == pytest.approx((1, 1, 1))
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import absynth_dsl as absynth
-from absynth_dsl.options import integers, reals
+from absynth_dsl.core.options import integers, reals
 from stage import ROOT, command
 
 HEAD = "version: 1\nobjects: [{file: cube.stl, unit: mm}]\n"
@@ -119,7 +119,8 @@ def test_a_mistake_is_named(project, text, words):
 
 def test_the_command_prints_faults_without_a_traceback(project):
     result = command("validate", "scene.yaml", cwd=project.write(HEAD + "sed: 1").parent)
-    assert (result.returncode, result.stderr) == (1, "error: scene.yaml:3: sed: unknown key; did you mean 'seed'?\n")
+    assert result.returncode == 1
+    assert result.stderr == "error: scene.yaml:3: sed: unknown key; did you mean 'seed'?\n"
 
 
 @pytest.mark.parametrize(("text", "value"), [("2.5e2", 250), ("1e2", 100), ("0100", 100), ("1_000", 1000), (".5", 0.5)])
@@ -154,8 +155,11 @@ def test_extends_merges_mappings_and_replaces_the_rest(project):
     )
     scene = absynth.validate(project.write(child)).scene
     assert scene.objects[0].file == project.folder / "cube.stl"
-    assert (scene.camera.resolution, scene.camera.fov.values) == ((320, 240), (50,))
-    assert (scene.layout.type, scene.style, scene.export) == ("rest", (), ("coco",))
+    assert scene.camera.resolution == (320, 240)
+    assert scene.camera.fov.values == (50,)
+    assert scene.layout.type == "rest"
+    assert scene.style == ()
+    assert [own.type for own in scene.export] == ["coco"]
 
 
 def test_a_fault_is_reported_in_the_file_that_has_it(project):
@@ -173,7 +177,8 @@ def test_a_split_overrides_the_scene_and_set_changes_both(project):
     assert list(splits) == ["train", "test"]
     assert [split.render.engine for split in splits.values()] == ["fast", "kubric"]
     assert [split.layout.container is None for split in splits.values()] == [False, True]
-    assert (splits["test"].layout.count.values, splits["test"].views) == ((7,), 2)
+    assert splits["test"].layout.count.values == (7,)
+    assert splits["test"].views == 2
     assert splits["test"].objects[0].models[0].size_mm == (400, 400, 400)
 
 
@@ -187,17 +192,20 @@ def test_a_bad_setting_is_named(project, setting, words):
 
 def test_yaml_anchors_and_merge_keys_work(project):
     spec = absynth.validate(project.write(HEAD + "splits: {train: &a {scenes: 3, views: 4}, val: {<<: *a, views: 1}}"))
-    assert (spec.splits["val"].scenes, spec.splits["val"].views) == (3, 1)
+    assert spec.splits["val"].scenes == 3
+    assert spec.splits["val"].views == 1
 
 
 @given(st.integers(1, 50), st.integers(0, 4), st.sampled_from(["uniform", "log_uniform"]))
 def test_integer_ranges_include_both_ends(low, span, kind):
-    varying, rng = integers(0, 100).parse({kind: [low, low + span]}), np.random.default_rng(0)
+    varying = integers(0, 100).parse({kind: [low, low + span]})
+    rng = np.random.default_rng(0)
     assert {varying.draw(rng) for _ in range(300)} == set(range(low, low + span + 1))
 
 
 def test_a_normal_draw_stays_within_its_key_s_limits():
-    varying, rng = reals(0, 90).parse({"normal": [90, 10]}), np.random.default_rng(0)
+    varying = reals(0, 90).parse({"normal": [90, 10]})
+    rng = np.random.default_rng(0)
     draws = np.array([varying.draw(rng) for _ in range(2000)])
     assert draws.max() < 90
     assert draws.mean() == pytest.approx(90 - 10 * (2 / np.pi) ** 0.5, abs=0.5)

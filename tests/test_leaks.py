@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import absynth_dsl as absynth
-from absynth_plugins.learning.hub import REVISIONS
-from absynth_plugins.yolo import networks
+from absynth_plugins.nn.hub import REVISIONS
+from absynth_plugins.trainers.yolo import networks
 from stage import ROOT, command
 
 
@@ -42,7 +42,9 @@ def test_the_hub_is_asked_only_for_a_pinned_file_and_before_any_rendering(projec
     variables, requests = empty_hub
     (project.folder / "rod.stl").write_bytes((ROOT / "scenes/parts/gear.stl").read_bytes())
     result = command("run", project.scene(**stage), "--out", project.out, env=variables)
-    assert (result.returncode, "Traceback" in result.stderr, (project.out / "frames").exists()) == (1, False, False)
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    assert not (project.out / "frames").exists()
     assert "could not be fetched from Hugging Face" in result.stderr
     assert requests
     for path, agent in requests:
@@ -94,7 +96,8 @@ def test_a_checkpoint_s_model_is_the_starting_point(tmp_path):
     ],
 )
 def test_an_architecture_runs_no_code(project, old, new):
-    tiny, marker = (ROOT / "tests/released/format_1/tiny.yaml").read_text(), project.folder / "ran"
+    tiny = (ROOT / "tests/released/format_1/tiny.yaml").read_text()
+    marker = project.folder / "ran"
     project.write(tiny.replace(old, new.replace("MARKER", str(marker))), "mine.yaml")
     with pytest.raises(absynth.SceneError, match="no Ultralytics model"):
         absynth.validate(project.scene(train={"type": "yolo", "model": "mine.yaml"}))

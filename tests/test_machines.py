@@ -9,12 +9,12 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl import files, machine
-from absynth_dsl.labelled import read_labelled
-from absynth_dsl.names import folder_names, spellings
-from absynth_dsl.pipeline.remote import demand
-from absynth_dsl.pipeline.tasks import MAX_BLENDERS, SplitTasks
-from absynth_dsl.pipeline.workers import Work, run_all, team_size
+from absynth_dsl.core.names import folder_names, spellings
+from absynth_dsl.dataset.formats.read import read_labelled
+from absynth_dsl.system import files, machine
+from absynth_dsl.workers.pool import Work, run_all, team_size
+from absynth_dsl.workers.remote import demand
+from absynth_dsl.workers.splits import MAX_BLENDERS, RenderedSplit
 
 V1 = "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n"
 
@@ -38,7 +38,8 @@ def test_workers_are_counted_within_a_container_s_limits(project, monkeypatch, m
     monkeypatch.setattr(machine, "CGROUPS", project.folder / "cgroup")
     monkeypatch.setattr(machine, "MEMBERSHIP", project.write(membership, "membership"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
-    assert (team_size(None, memory_each=1000), team_size(7, memory_each=1000)) == (workers, 7)
+    assert team_size(None, memory_each=1000) == workers
+    assert team_size(7, memory_each=1000) == 7
 
 
 def be_killed(events, index):
@@ -56,7 +57,7 @@ def test_a_kill_for_memory_is_named(project, monkeypatch):
 
 def test_on_ray_blenders_are_capped_and_ask_for_a_gpu(project):
     def asked(*nodes, **sections):
-        return demand(SplitTasks.prepare(absynth.validate(project.scene(**sections)), "train", project.out), nodes)
+        return demand(RenderedSplit.prepare(absynth.validate(project.scene(**sections)), "train", project.out), nodes)
 
     plain, with_gpus = {"CPU": 64}, {"CPU": 32, "GPU": 2}
     assert asked(plain, with_gpus) == {"num_cpus": 1}
@@ -93,7 +94,8 @@ def test_every_class_has_a_folder_that_windows_can_hold():
         ["CON", "nul.txt", "com1", "Bolt", "bolt", "a/b", "end.", "x" * 300],
     )
     folders = folder_names(plain + awkward)
-    assert (folders[:3], len({name.casefold() for name in folders})) == (plain, 11)
+    assert folders[:3] == plain
+    assert len({name.casefold() for name in folders}) == 11
     assert not any(PureWindowsPath(name).is_reserved() for name in folders)
     assert not any(name.endswith(".") or "/" in name or len(name) > 100 for name in folders)
     assert list(spellings(folders, plain + awkward).values()) == plain + awkward

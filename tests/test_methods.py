@@ -15,18 +15,30 @@ import pytest
 import torch
 
 import absynth_dsl as absynth
-from absynth_dsl import cad
+from absynth_dsl.assets import cad
+from absynth_dsl.assets.geometry import shapes, transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.assets.geometry.moments import moments
+from absynth_dsl.core import boxes
+from absynth_dsl.core.job import Light
 from absynth_dsl.dataset.store import SceneFolder
-from absynth_dsl.geometry import shapes, transforms
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.geometry.moments import moments
-from absynth_dsl.job import Light
-from absynth_dsl.model.model import read_card
+from absynth_dsl.imaging import codecs
+from absynth_dsl.kinds import Shot
+from absynth_dsl.kinds.registry import (
+    AUGMENTATIONS,
+    CLUSTERERS,
+    EXPORTERS,
+    GROUPS,
+    LAYOUTS,
+    PLACEMENTS,
+    STYLES,
+    TRAINERS,
+)
+from absynth_dsl.model.card import read_card
 from absynth_dsl.pipeline import keys
 from absynth_dsl.plugin import Sample, StyleStack
-from absynth_dsl.plugin.registry import AUGMENTATIONS, CLUSTERERS, GROUPS, STYLES, TRAINERS
-from absynth_plugins.learning import hardware
-from absynth_plugins.published import networks
+from absynth_plugins.nn import hardware
+from absynth_plugins.styles.published import networks
 from stage import ROOT, body, contents, from_above
 
 FILE, RELEASED = ROOT / "tests/methods.json", ROOT / "tests/released/format_1"
@@ -35,7 +47,8 @@ RECORDED = json.loads(FILE.read_text())
 
 
 def hold(name, constant, numbers, tolerance):
-    numbers, then = np.concatenate([np.ravel(own) for own in numbers]).astype(float), RECORDED.get(name, {})
+    numbers = np.concatenate([np.ravel(own) for own in numbers]).astype(float)
+    then = RECORDED.get(name, {})
     if then.get("constant") != constant and os.environ.get("RECORD_METHODS"):
         then = RECORDED[name] = {"constant": constant, "numbers": numbers.round(4).tolist()}
         FILE.write_text(
@@ -71,9 +84,11 @@ def released(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", built_in(STYLES))
 def test_styles(name, frame, tmp_path):
-    style, options = STYLES.load(name), {}
+    style = STYLES.load(name)
+    options = {}
     if kind := getattr(style, "network", None):  # a published one, for which any fixed weights serve
-        rng, network = np.random.default_rng(0), getattr(networks, kind.title())()
+        rng = np.random.default_rng(0)
+        network = getattr(networks, kind.title())()
         weights = {
             "edgeNet." * (kind == "brad") + key: torch.tensor(rng.normal(0, 0.7 / own[0].numel() ** 0.5, own.shape))
             for key, own in network.state_dict().items()
@@ -90,7 +105,8 @@ def test_styles(name, frame, tmp_path):
     + [("line_fusion", {"warp": warp, "foreground": 1, "whole": 0.5}) for warp in ("naive", "late", "early")],
 )
 def test_augmentations(name, options, frame):
-    augmentation, stack = AUGMENTATIONS.load(name)(**options), StyleStack((STYLES.load("sobel")(),))
+    augmentation = AUGMENTATIONS.load(name)(**options)
+    stack = StyleStack((STYLES.load("sobel")(),))
     drawn = (augmentation(Sample(stack(frame.rgb), frame, stack), np.random.default_rng(seed)) for seed in range(4))
     title = f"augmentations.{name} {options.get('warp', '')}".strip()
     hold(title, augmentation.METHOD, [blocks(sample.image) for sample in drawn], 0.5)
@@ -154,15 +170,39 @@ def test_importing(project):
     hold("importing", keys.IMPORTING, numbers + [label.box_visible for own in frames for label in own.labels], 0.5)
 
 
-def test_labelling_and_exporting(released):
-    run = released("train=null", "export=[yolo, coco, bop, yolo_segment, yolo_classify]", "labels.min_visibility=0.2")
-    boxes = [(own.class_id, *own.box) for view in run.dataset.views("train") for own in run.dataset.annotations(view)]
-    hold("labelling", keys.LABELLING, boxes, 1e-3)
-    exported = sorted(contents(run.folder, "yolo*/**/*", "coco/**/*", "bop/**/*").items())
-    texts = [content * name.endswith((".txt", ".json", ".yaml")) for name, content in exported]
-    words = zlib.crc32(repr([name for name, _ in exported] + [re.sub(NUMBER, b"", text) for text in texts]).encode())
+def test_labelling(released):
+    run = released("train=null", "export=[]", "labels.min_visibility=0.2")
+    found = [run.dataset.instances(view) for view in run.dataset.views("train")]
+    hold("labelling", keys.LABELLING, [np.column_stack([own.classes, boxes.to_xywh(own.boxes)]) for own in found], 1e-3)
+
+
+@pytest.mark.parametrize("name", built_in(EXPORTERS))
+def test_exporters(name, released):
+    run = released("train=null", f"export=[{name}]", "labels.min_visibility=0.2")
+    exported = sorted(contents(run.folder, f"{name}/**/*").items())
+    texts = [content * path.endswith((".txt", ".json", ".yaml")) for path, content in exported]
+    words = zlib.crc32(repr([path for path, _ in exported] + [re.sub(NUMBER, b"", text) for text in texts]).encode())
     sums = [sum(map(float, re.findall(NUMBER, text))) for text in texts if text]
-    hold("exporting", keys.EXPORTING, [words, sums], 0.01)
+    pictures = [codecs.decode(content).mean() for path, content in exported if path.endswith(".png")]
+    hold(f"exporters.{name}", EXPORTERS.load(name).METHOD, [words, sums, pictures], 0.01)
+
+
+@pytest.mark.parametrize("name", built_in(LAYOUTS))
+def test_layouts(name, project):
+    """Of `drop`, only the height at rest: another pile from the same seed outdates nothing."""
+    options = (
+        {"poses": [{"part": "cube", "rotation": [10, 20, 30]}]} if name == "fixed" else {"count": 1 + (name != "drop")}
+    )
+    job = project.job(objects=[{"file": "cube.stl", "unit": "mm"}], layout={"type": name} | options)
+    poses = transforms.matrices(job.bodies[: job.labelled])
+    hold(f"layouts.{name}", LAYOUTS.load(name).METHOD, [poses[:, 2, 3] if name == "drop" else poses], 0.05)
+
+
+@pytest.mark.parametrize("name", built_in(PLACEMENTS))
+def test_placements(name):
+    placement = PLACEMENTS.load(name)(**({"poses": [{"position": [90, 20, 300]}]} if name == "fixed" else {}))
+    shot = Shot(0, np.array([[-50, -30, 0], [60, 40, 20]]), False, (64, 48), (70, 70, 31.5, 23.5), orthographic=False)
+    hold(f"placements.{name}", placement.METHOD, vars(placement(shot, np.random.default_rng(0))).values(), 1e-3)
 
 
 def test_every_built_in_plugin_has_its_own_constant_and_a_record():

@@ -7,7 +7,7 @@ import pytest
 import trimesh
 
 import absynth_dsl as absynth
-from absynth_dsl.plugin.registry import Group
+from absynth_dsl.kinds.registry import Group
 from stage import Notes, Project, contents
 
 LABEL = "yolo/labels/train/000000_0000.txt"
@@ -18,7 +18,8 @@ def test_a_second_project_of_the_same_name_keeps_the_first_one_s_model(tmp_path,
     kept = []
     for name in "bolt", "nut", "washer":
         (tmp_path / name).mkdir()
-        objects, notes = [{"file": "cube.stl", "unit": "mm", "class": name}], Notes()
+        objects = [{"file": "cube.stl", "unit": "mm", "class": name}]
+        notes = Notes()
         absynth.run(Project(tmp_path / name).scene(objects=objects, train={"type": "guess"}), workers=1, progress=notes)
         kept += re.findall(r"The earlier model is kept in (\S+),", notes.text)
     assert [absynth.load_model(folder).classes for folder in (*kept, "runs/scene")] == [
@@ -34,7 +35,8 @@ def test_a_corrected_label_stays_until_its_picture_changes_and_is_then_set_aside
     corrected = project.write(str(1 - int(ours[0])) + ours[1:], f"out/{LABEL}").read_text()  # of the same size
     for settings in [], ["splits.train.scenes=4"]:
         project.run(*settings, progress=(notes := Notes()))
-        assert ((project.out / LABEL).read_text(), LABEL in notes.text) == (corrected, True)
+        assert (project.out / LABEL).read_text() == corrected
+        assert LABEL in notes.text
     project.run("seed=1", progress=(notes := Notes()))
     project.run("seed=1", out=project.folder / "fresh")
     assert contents(project.out, "yolo/**/*") == contents(project.folder / "fresh", "yolo/**/*")
@@ -46,7 +48,8 @@ def test_an_edited_export_that_is_no_longer_asked_for_is_set_aside(project):
     project.run()
     project.write("{}", "out/coco/val.json")
     project.run("export=[yolo]", "seed=1")
-    assert (contents(project.out / "replaced"), (project.out / "coco").exists()) == ({"coco/val.json": b"{}"}, False)
+    assert contents(project.out / "replaced") == {"coco/val.json": b"{}"}
+    assert not (project.out / "coco").exists()
 
 
 def test_classes_keep_their_ids_as_parts_come_and_go(project):
@@ -75,7 +78,7 @@ def test_neither_our_version_nor_a_device_outdates_anything(trained_on_lines, mo
 
 def test_a_raised_method_outdates_its_stage(project, monkeypatch):
     project.run(style={"type": "canny"})
-    monkeypatch.setattr("absynth_plugins.canny.Canny.METHOD", 2)
+    monkeypatch.setattr("absynth_plugins.styles.canny.Canny.METHOD", 2)
     assert {"frames", "yolo"} <= set(project.run(style={"type": "canny"}).redone)
 
 

@@ -8,17 +8,19 @@ import pytest
 import torch
 
 import absynth_dsl as absynth
-from absynth_dsl import images
-from absynth_dsl.model.model import _resized
+from absynth_dsl.imaging import images
 from absynth_dsl.plugin import StyleStack
-from absynth_plugins.geometric import Geometric
-from absynth_plugins.sobel import Sobel
-from absynth_plugins.yolo import export, novelty, resampling
+from absynth_plugins.nn import resampling
+from absynth_plugins.styles.geometric import Geometric
+from absynth_plugins.styles.sobel import Sobel
+from absynth_plugins.trainers.yolo import export
+from absynth_plugins.trainers.yolo.detection import ood
 from stage import EASY, body, command, from_above, render_job
 
 
 def assert_same_detections(run, file, photos):
-    model, session = absynth.load_model(run), onnxruntime.InferenceSession(file)
+    model = absynth.load_model(run)
+    session = onnxruntime.InferenceSession(file)
     names = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
     for photo in photos:
         boxes, scores, classes = session.run(None, {"image": photo})
@@ -37,8 +39,8 @@ def photos_of_many_sizes(run):
 
 def test_a_small_photograph_is_enlarged_to_the_same_levels_in_the_graph():
     photo = np.random.default_rng(0).integers(256, size=(96, 60, 3), dtype=np.uint8)
-    theirs = export._Styled(128, [])(torch.from_numpy(photo))[0][0].permute(1, 2, 0) * 255
-    assert (theirs.round().numpy() == _resized(photo, 128)).all()
+    theirs = export._Preprocessing(128, [])(torch.from_numpy(photo))[0][0].permute(1, 2, 0) * 255
+    assert (theirs.round().numpy() == images.resize_for_model(photo, 128)).all()
 
 
 def test_onnxruntime_finds_what_predict_finds(trained, tmp_path):
@@ -49,10 +51,10 @@ def test_onnxruntime_finds_what_predict_finds(trained, tmp_path):
 
 @pytest.mark.slow
 def test_dinov2_learns_and_exports_with_its_tiles_and_scales(project, monkeypatch):
-    monkeypatch.setattr(novelty, "LEAST_BOXES", 1)
+    monkeypatch.setattr(ood, "LEAST_BOXES", 1)
     run = project.run("train.model=dinov2", "train.epochs=3", "train.crop=64", **EASY, workers=2)
     assert run.scores["val"].ap50 > 0.6
-    assert (project.out / "model" / novelty.FILE).exists()
+    assert (project.out / "model" / ood.FILE).exists()
     strange = 255 - photos_of_many_sizes(run)[0] // 32 * 32
     assert_same_detections(project.out, absynth.export(project.out), [*photos_of_many_sizes(run), strange])
 
@@ -70,7 +72,8 @@ def test_a_style_goes_into_the_file_or_export_says_why_not(project, third_party)
 
 @pytest.mark.parametrize("styles", [(Geometric(),), (Sobel(), Geometric())], ids=["one", "two"])
 def test_our_styles_draw_the_same_in_the_graph_at_any_size(styles):
-    file, forms = io.BytesIO(), export._Styled(100, [style.torch_form() for style in styles]).eval()
+    file = io.BytesIO()
+    forms = export._Preprocessing(100, [style.torch_form() for style in styles]).eval()
     names = {"input_names": ["image"], "dynamic_axes": {"image": {0: "height", 1: "width"}}}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(forms, (torch.zeros(90, 400, 3).byte(),), file, dynamo=False, opset_version=18, **names)
@@ -78,7 +81,8 @@ def test_our_styles_draw_the_same_in_the_graph_at_any_size(styles):
         photo = render_job(from_above(body(size=(20, 50, 9)), width=width, height=height, cx=15, cy=40)).rgb
         [drawn], _ = onnxruntime.InferenceSession(file.getvalue()).run(None, {"image": photo})
         expected = images.as_rgb(StyleStack(styles)(photo))
-        assert (expected.min() < 50, np.abs(255 * drawn.transpose(1, 2, 0) - expected).max() < 1.5) == (True, True)
+        assert expected.min() < 50
+        assert np.abs(255 * drawn.transpose(1, 2, 0) - expected).max() < 1.5
 
 
 @pytest.mark.parametrize("size", [(30, 41), (96, 128), (150, 200)])
@@ -91,5 +95,6 @@ def test_the_graph_resizes_as_opencv_does(size):
 
 @pytest.mark.parametrize("size", [(64, 64), (96, 224), (480, 640)])
 def test_tiles_of_a_local_feature_blend_to_the_whole(size):
-    image, pool = torch.rand(1, 3, *size), torch.nn.AvgPool2d(16)
+    image = torch.rand(1, 3, *size)
+    pool = torch.nn.AvgPool2d(16)
     assert torch.allclose(resampling.by_tiles(pool, image, 64), pool(image), atol=1e-5)

@@ -3,10 +3,10 @@ import pytest
 import trimesh
 
 import absynth_dsl as absynth
-from absynth_dsl import cad
-from absynth_dsl.compiler.collision import solid
-from absynth_dsl.geometry import shapes
-from absynth_dsl.geometry.mesh import Mesh
+from absynth_dsl.assets import cad
+from absynth_dsl.assets.geometry import shapes
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_plugins.layouts.collision import solid
 from stage import DATA, ROOT, meshes, needs_data
 
 

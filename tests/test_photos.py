@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 import absynth_dsl as absynth
-from absynth_dsl import images
-from absynth_dsl.photos import as_photo, find_photos, read_header, read_photo
+from absynth_dsl.imaging import codecs
+from absynth_dsl.imaging.photos import as_photo, find_photos, read_header, read_photo
 from stage import ROOT, Project, command
 
 ROWS, COLUMNS = np.mgrid[:48, :64]
@@ -39,11 +39,13 @@ def test_every_depth_reads_alike_from_files_and_arrays(tmp_path, depth, pixels):
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("factor", [1, 257])
 def test_a_picture_of_any_depth_is_turned_once(tmp_path, suffix, factor):
-    exif, grey = Image.Exif(), RGB[..., 0]
+    exif = Image.Exif()
+    grey = RGB[..., 0]
     exif[0x0112] = 6
     lying = np.rot90(grey if factor == 1 else grey.astype(np.uint16) * factor)
     Image.fromarray(lying.copy()).save(path := tmp_path / f"a{suffix}", exif=exif)
-    assert (read_header(path).size, read_photo(path)[..., 0].tolist()) == ((64, 48), grey.tolist())
+    assert read_header(path).size == (64, 48)
+    assert read_photo(path)[..., 0].tolist() == grey.tolist()
 
 
 def test_phones_formats_and_linked_folders_are_read_and_other_pictures_are_named(tmp_path):
@@ -55,7 +57,8 @@ def test_phones_formats_and_linked_folders_are_read_and_other_pictures_are_named
     (folder / "linked").symlink_to(elsewhere)
     (elsewhere / "back").symlink_to(folder)
     found = find_photos([folder], (notes := []).append)
-    assert ([path.name for path in found], "c.dng" in "".join(notes)) == (["b.HEIC", "a.avif"], True)
+    assert [path.name for path in found] == ["b.HEIC", "a.avif"]
+    assert "c.dng" in "".join(notes)
     assert max(np.abs(read_photo(path) - RGB.astype(int)).mean() for path in found) < 3
 
 
@@ -68,7 +71,8 @@ def test_further_pages_are_not_passed_over(tmp_path, name, dtype):
 
 
 def test_a_model_takes_what_predict_reads_and_refuses_the_rest():
-    model, rgb = absynth.load_model(MODEL), read_photo(PHOTO)
+    model = absynth.load_model(MODEL)
+    rgb = read_photo(PHOTO)
     opaque = np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)])
     for picture in (
         rgb.astype(np.uint16) * 257,
@@ -99,11 +103,11 @@ def test_a_project_whose_files_have_such_names_runs_whole(tmp_path, third_party)
     (tmp_path / odd / "parts").mkdir(parents=True)
     project = Project(tmp_path / odd)
     (project.folder / "cube.stl").rename(project.folder / f"parts/{odd}.stl")
-    project.write(images.encode(RGB), f"floors/{odd}.png")
+    project.write(codecs.encode(RGB), f"floors/{odd}.png")
     sections = {"objects": [{"file": "parts", "unit": "mm"}], "background": {"images": "floors"}}
     run = project.run(**sections, render={"shading": "lit"}, train={"type": "guess"})
     assert run.dataset.class_map.names == ("Geh\ufffduse",)
-    project.write(images.encode(RGB), f"real/{odd}.png")
+    project.write(codecs.encode(RGB), f"real/{odd}.png")
     project.write("0 0.5 0.5 0.2 0.2", f"real/{odd}.txt")
     project.write("Geh\ufffduse", "real/classes.txt")
     absynth.evaluate(project.out, project.folder / "real", out=project.folder / "results")

@@ -5,8 +5,8 @@ import pytest
 import trimesh
 
 import absynth_dsl as absynth
+from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.compiler import compile_job
-from absynth_dsl.geometry import transforms
 from stage import meshes, render_job, world_vertices
 
 
@@ -26,7 +26,8 @@ def test_a_large_part_among_small_ones_comes_to_rest_on_a_face(project):
 
 def test_thin_rods_do_not_pass_into_each_other(project):
     project.part("wire", trimesh.creation.cylinder(1, 200, sections=16))
-    layout, along = {"count": 30, "container": {"size": [300, 250, 120]}}, np.linspace(-100, 100, 801)
+    layout = {"count": 30, "container": {"size": [300, 250, 120]}}
+    along = np.linspace(-100, 100, 801)
     for job in jobs(project, 2, objects=[{"file": "wire.stl", "unit": "mm"}], layout=layout):
         poses = np.array([transforms.world_from_mesh(body) for body in job.bodies[: job.labelled]])
         centres, axes = poses[:, :3, 3], poses[:, :3, 2]

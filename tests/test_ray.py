@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl import images
+from absynth_dsl.imaging import codecs, images
 from stage import COMMAND, command, contents
 
 pytestmark = pytest.mark.slow
@@ -39,7 +39,7 @@ def cluster(tmp_path_factory, monkeypatch):
 def test_a_cluster_makes_the_local_dataset_without_the_user_s_files_even_if_a_node_dies(project, cluster):
     nodes, second, their_cache = cluster
     noise = images.resize(np.random.default_rng(0).integers(256, size=(9, 9, 3), dtype=np.uint8), 99, 99)
-    project.write(images.encode(noise), "photos/a.png")
+    project.write(codecs.encode(noise), "photos/a.png")
     sections = {"render": {"shading": "lit"}, "background": {"images": "photos"}, "style": {"type": "canny"}}
     sections |= {
         "augment": [{"type": "line_fusion", "images": "photos"}],
@@ -63,7 +63,8 @@ def test_a_cluster_makes_the_local_dataset_without_the_user_s_files_even_if_a_no
     wait_until(lambda: len(list(their_cache.glob("logs/*"))) == 2 and (project.out / "frames/train/000020").exists())
     nodes.remove_node(second, allow_graceful=False)
     assert not (project.out / "report.html").exists()
-    assert (process.communicate()[1].count("Traceback"), process.returncode) == (0, 0)
+    assert process.communicate()[1].count("Traceback") == 0
+    assert process.returncode == 0
     everything = "yolo/**/*", "coco/**/*", "frames/**/*"
     assert contents(project.out, *everything) == contents(project.folder / "local", *everything)
 
@@ -73,4 +74,5 @@ def test_an_address_with_no_cluster_is_said_at_once(project):
         unheard.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unheard.getsockname()[1]}"
         result = command("run", project.scene(), "--out", project.out, "--ray", address)
-    assert (result.returncode, result.stderr.startswith("error: no Ray cluster answers")) == (1, True)
+    assert result.returncode == 1
+    assert result.stderr.startswith("error: no Ray cluster answers")

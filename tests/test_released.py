@@ -6,11 +6,12 @@ import shutil
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl import files, masks
+from absynth_dsl.core import Job
 from absynth_dsl.dataset.store import SceneFolder
-from absynth_dsl.job import Job
-from absynth_plugins.yolo import networks
-from absynth_plugins.yolo.classify import bodies, classifier
+from absynth_dsl.imaging import masks
+from absynth_dsl.system import files
+from absynth_plugins.trainers.yolo import networks
+from absynth_plugins.trainers.yolo.classification import bodies, classifier
 from stage import ROOT, Notes, iou
 
 RELEASED = ROOT / "tests/released/format_1"
@@ -48,7 +49,8 @@ def test_a_format_2_folder_is_current_and_its_views_are_as_they_were_exported(tm
 def test_a_format_3_folder_is_current_with_its_ids_its_edited_label_and_its_replaced_model(tmp_path):
     copy = shutil.copytree(RELEASED.parent, tmp_path / "copy", copy_function=shutil.copyfile) / "format_3"
     run = absynth.run(copy / "scene.yaml", out=copy / "run", progress=(notes := Notes()))
-    assert (set(run.redone) <= {"report"}, run.dataset.class_map.class_of) == (True, {"gear": 1})
+    assert set(run.redone) <= {"report"}
+    assert run.dataset.class_map.class_of == {"gear": 1}
     assert "yolo/labels/val/000000_0000.txt" in notes.text
     assert absynth.load_model(copy / "run/replaced/model").card.classes == {"gone": ("gone",), "gear": ("gear",)}
 

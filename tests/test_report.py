@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from absynth_dsl.photos import read_photo
+from absynth_dsl.imaging.photos import read_photo
 
 PROBE = """<script>
 const shown = name => [...document.querySelectorAll(name)].some(node => getComputedStyle(node).display != "none");

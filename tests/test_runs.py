@@ -10,12 +10,12 @@ import pytest
 import trimesh
 
 import absynth_dsl as absynth
-from absynth_dsl import images
-from absynth_dsl.job import Job
-from absynth_dsl.photos import read_photo
+from absynth_dsl.core import Job
+from absynth_dsl.imaging import images
+from absynth_dsl.imaging.photos import read_photo
 from absynth_dsl.pipeline.folder import locked
-from absynth_dsl.pipeline.workers import Work, run_all
-from absynth_plugins.canny import Canny
+from absynth_dsl.workers.pool import Work, run_all
+from absynth_plugins.styles.canny import Canny
 from stage import COMMAND, body, command, contents, from_above
 
 FUSED = {"style": {"type": "canny"}, "augment": [{"type": "line_fusion"}]}
@@ -59,7 +59,8 @@ def test_a_new_style_and_fusion_render_nothing_and_equal_a_fresh_run(project, sh
 
 def test_more_scenes_extend_a_dataset_and_fewer_leave_nothing_stale(project):
     project.run()
-    frames, exports = times(project.out, "frames/**/*"), contents(project.out, *EXPORTS)
+    frames = times(project.out, "frames/**/*")
+    exports = contents(project.out, *EXPORTS)
     project.run("splits.train.scenes=5")
     assert frames.items() < times(project.out, "frames/**/*").items()
     assert len(list(project.out.glob("yolo/images/train/*"))) == 10
@@ -69,7 +70,7 @@ def test_more_scenes_extend_a_dataset_and_fewer_leave_nothing_stale(project):
 
 def test_exports_that_are_written_side_by_side_are_the_same_and_spare_other_files(project, monkeypatch):
     project.run()
-    monkeypatch.setattr("absynth_dsl.pipeline.exporting.LARGE", 0)
+    monkeypatch.setattr("absynth_dsl.pipeline.stages.exports.LARGE", 0)
     (mine := project.folder / "other/coco/val.json").parent.mkdir(parents=True)
     mine.write_text("mine")
     with pytest.raises(absynth.AbsynthError, match=r"the export coco: .*val\.json was not written by AbSynth"):
@@ -82,10 +83,12 @@ def test_exports_that_are_written_side_by_side_are_the_same_and_spare_other_file
 
 def test_a_changed_cad_file_or_a_truncated_frame_is_rendered_again(project):
     project.run()
-    whole, others = contents(project.out, *EXPORTS), times(project.out, "frames/val/**/*")
+    whole = contents(project.out, *EXPORTS)
+    others = times(project.out, "frames/val/**/*")
     os.truncate(project.out / "frames/train/000001/0000.rgb.png", 100)
     project.run()
-    assert (contents(project.out, *EXPORTS), times(project.out, "frames/val/**/*")) == (whole, others)
+    assert contents(project.out, *EXPORTS) == whole
+    assert times(project.out, "frames/val/**/*") == others
     project.part("cube", trimesh.creation.box([40, 40, 10]))
     project.run()
     assert contents(project.out, "coco/train.json")["coco/train.json"] != whole["coco/train.json"]

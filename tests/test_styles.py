@@ -12,15 +12,15 @@ import trimesh
 from torch.nn import functional
 
 import absynth_dsl as absynth
-from absynth_dsl import images
 from absynth_dsl.conformance import check
-from absynth_dsl.photos import find_photos, read_photo
-from absynth_plugins.canny import Canny
-from absynth_plugins.geometric import Geometric
-from absynth_plugins.geometric.truth import true_lines
-from absynth_plugins.learning.tensors import as_batch, normalised
-from absynth_plugins.published import Anime, Brad, Contour, Hed, OpenSketch
-from absynth_plugins.sobel import Sobel
+from absynth_dsl.imaging import codecs, images
+from absynth_dsl.imaging.photos import find_photos, read_photo
+from absynth_plugins.geometric.targets import true_lines
+from absynth_plugins.nn.tensors import as_batch, normalised
+from absynth_plugins.styles.canny import Canny
+from absynth_plugins.styles.geometric import Geometric
+from absynth_plugins.styles.published import Anime, Brad, Contour, Hed, OpenSketch
+from absynth_plugins.styles.sobel import Sobel
 from stage import DATA, body, command, from_above, needs_data, render_job
 
 RGB = images.resize(np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8), 64, 64)
@@ -52,7 +52,7 @@ def test_the_true_lines_are_a_cube_s_edges_and_a_cylinder_shows_no_facets(projec
 
 
 def test_geometric_draws_the_geometry_and_not_the_shadow_or_the_texture():
-    from absynth_dsl.job import Light, Texture
+    from absynth_dsl.core.job import Light, Texture
 
     sun = Light(type="sun", position_mm=(900, 200, 900), color=(2, 2, 2), softness_deg=4)
     floor = body("plane", (9000, 9000, 1), part=None, texture=Texture(image=2, size_mm=200, offset=(0, 0), strength=1))
@@ -66,7 +66,8 @@ def test_geometric_draws_the_geometry_and_not_the_shadow_or_the_texture():
 
 @needs_data
 def test_geometric_draws_a_dark_and_noisy_photograph_nearly_the_same():
-    rng, correlations = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    correlations = []
     for path in find_photos([DATA / "lmo/images"])[::20]:
         photo = read_photo(path)
         dark = (photo / 3 + rng.normal(0, 3, photo.shape)).round().clip(0, 255).astype(np.uint8)
@@ -130,16 +131,17 @@ def test_a_checkpoint_runs_no_code_and_a_missing_one_names_its_source(tmp_path):
 
 
 def test_abstract_draws_any_pictures_and_overwrites_none(project):
-    project.write(images.encode(RGB), "in/a.png")
-    project.write(images.encode(RGB, ".jpg"), "in/é b.JPG")
+    project.write(codecs.encode(RGB), "in/a.png")
+    project.write(codecs.encode(RGB, ".jpg"), "in/é b.JPG")
     project.write("nothing", "in/bad.jpg")
     result = command("abstract", "in", "--style", "{type: sobel, black: 9}", "--out", "in", cwd=project.folder)
-    assert (result.returncode, "bad.jpg: not a readable picture" in result.stderr) == (1, True)
+    assert result.returncode == 1
+    assert "bad.jpg: not a readable picture" in result.stderr
     assert (read_photo(project.folder / "in/a.png") == RGB).all()
     assert (read_photo(project.folder / "in/a-2.png")[..., 0] == Sobel(black=9)(RGB)).all()
     assert (project.folder / "in/é b.png").exists()
     [stacked] = absynth.abstract(project.folder / "in/a.png", ["canny", "sobel"], project.out, size=32).paths.values()
-    assert images.decode(stacked.read_bytes()).shape == (32, 32, 3)
+    assert codecs.decode(stacked.read_bytes()).shape == (32, 32, 3)
     for style, words in ("sobl", "did you mean 'sobel'"), ("{type: sobel, black: 0}", "more than 0"):
         with pytest.raises(absynth.AbsynthError, match=words):
             absynth.abstract(project.folder / "in", style, project.out)

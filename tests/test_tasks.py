@@ -10,16 +10,15 @@ import torch
 import trimesh
 
 import absynth_dsl as absynth
-from absynth_dsl import images, masks
-from absynth_dsl.labelled import Truth
-from absynth_dsl.model.model import Detection
-from absynth_dsl.model.scores import score
-from absynth_dsl.photos import read_photo
+from absynth_dsl.core import Annotation
+from absynth_dsl.imaging import codecs, images, masks
+from absynth_dsl.imaging.photos import read_photo
 from absynth_dsl.plugin import Drawn, Example, Training
-from absynth_plugins.learning import checkpoint
-from absynth_plugins.yolo import Yolo
-from absynth_plugins.yolo.classify.fitting import ROUNDS, Fit
-from stage import EASY, command, iou
+from absynth_plugins.nn import schedule
+from absynth_plugins.nn.schedule import Budget
+from absynth_plugins.trainers.yolo import Yolo
+from absynth_plugins.trainers.yolo.classification.fitting import ROUNDS, Fit
+from stage import EASY, command, detection, iou, score
 
 CLASSIFY = {"type": "yolo", "task": "classify", "model": "resnet18", "size": 64, "epochs": 1}
 
@@ -27,8 +26,8 @@ CLASSIFY = {"type": "yolo", "task": "classify", "model": "resnet18", "size": 64,
 def test_masks_score_one_against_themselves_and_less_without_their_holes():
     disc = np.hypot(*np.ogrid[-20:20, -20:20])
     ring, full = masks.encode((disc < 18) & (disc > 14)), masks.encode(disc < 18)
-    truths = [[Truth("washer", (2, 2, 36, 36), segmentation=ring)]]
-    found = [score(truths, [[Detection("washer", 0.9, (2, 2, 36, 36), mask)]], "segm").ap for mask in (ring, full)]
+    truths = [[Annotation("washer", (2, 2, 36, 36), segmentation=ring)]]
+    found = [score(truths, [[detection("washer", 0.9, (2, 2, 36, 36), mask)]], "segm").ap for mask in (ring, full)]
     assert found == [pytest.approx(1), 0]
 
 
@@ -42,9 +41,10 @@ def test_a_segmenter_keeps_a_washer_s_hole_through_predict_evaluate_and_export(p
     assert absynth.evaluate(project.out, project.out / "coco/val.json").scores.masks == run.scores["val"].masks
 
     view = next(run.dataset.views("val"))
-    large = project.write(images.encode(images.resize(view.rgb(), 384, 288)), "large.png")
+    large = project.write(codecs.encode(images.resize(view.rgb(), 384, 288)), "large.png")
     row = absynth.predict(project.out, large, min_score=0.1, out=project.folder / "drawn").as_json()[0]
-    mask, (x, y, width, height) = masks.from_coco(row["segmentation"], 288, 384) > 0, row["bbox"]
+    mask = masks.from_coco(row["segmentation"], 288, 384) > 0
+    x, y, width, height = row["bbox"]
     truths = images.resize_exactly(view.frame().instance, 384, 288)
     assert max(iou(mask, truths == number) for number in (1, 2)) > 0.75
     assert not mask[round(y + height / 2), round(x + width / 2)]
@@ -59,7 +59,9 @@ def test_a_segmenter_keeps_a_washer_s_hole_through_predict_evaluate_and_export(p
 @pytest.mark.parametrize(("model", "epochs"), [("dinov2", 40), ("yolo11n-seg.yaml", 200)])
 def test_other_segmenters_learn_and_export(tmp_path, model, epochs):
     ring = (np.abs(np.hypot(*np.ogrid[-30:34, -36:44]) - 16) < 6).astype(np.uint16)
-    picture, boxes, classes = images.as_rgb((200 * ring).astype(np.uint8)), np.array([[15.0, 9, 58, 52]]), np.array([0])
+    picture = images.as_rgb((200 * ring).astype(np.uint8))
+    boxes = np.array([[15.0, 9, 58, 52]])
+    classes = np.array([0])
     example = Example(boxes, classes, lambda _: picture, sampler=lambda _: Drawn(picture, boxes, classes, ring))
     task = Training(("ring",), [example] * 8, False, 0, tmp_path, tmp_path, lambda *_: None)
     losses = Yolo(task="segment", model=model, epochs=epochs, batch=4, crop=64).train(task).curves["seg_loss"]
@@ -77,8 +79,8 @@ def test_other_segmenters_learn_and_export(tmp_path, model, epochs):
 def test_top_5_counts_a_class_among_the_five_best_of_seven(project, third_party):
     """The classifier ranks the classes in their order, whatever it is shown."""
     for name in "abcdefg":
-        project.write(images.encode(np.full((9, 9, 3), ord(name), np.uint8)), f"sorted/{name}/1.png")
-    project.write(images.encode(np.zeros((9, 9, 3), np.uint8)), "seen/a/1.png")
+        project.write(codecs.encode(np.full((9, 9, 3), ord(name), np.uint8)), f"sorted/{name}/1.png")
+    project.write(codecs.encode(np.zeros((9, 9, 3), np.uint8)), "seen/a/1.png")
     for name in "bcdefg":
         shutil.copytree(project.folder / "seen/a", project.folder / "seen" / name)
     scene = "version: 1\nsplits: {train: {dataset: seen}, val: {dataset: sorted}}\ntrain: {type: rank}"
@@ -102,7 +104,8 @@ def test_a_classifier_of_crops_is_trained_scored_and_exported(project):
     [row] = absynth.predict(project.out, crop, out=project.folder / "drawn").as_json()
     assert set(row) == {"file_name", "class", "score"}
     scores, classes = onnxruntime.InferenceSession(absynth.export(project.out)).run(None, {"image": read_photo(crop)})
-    assert (["cube", "rod"][classes[0]], scores[0]) == (row["class"], pytest.approx(row["score"], abs=0.02))
+    assert ["cube", "rod"][classes[0]] == row["class"]
+    assert scores[0] == pytest.approx(row["score"], abs=0.02)
 
 
 @pytest.mark.slow
@@ -142,12 +145,11 @@ def stripes(folder, report=lambda *_: None, count=32):
 def test_each_kind_of_classifier_learns_and_loads(tmp_path, model, layers):
     task = stripes(tmp_path)
     Yolo(task="classify", model=model, layers=layers, size=64, batch=8, epochs=5 if layers else 50).train(task)
-    classify, rng = Yolo.load(tmp_path), np.random.default_rng(5)
+    classify = Yolo.load(tmp_path)
+    rng = np.random.default_rng(5)
     assert np.mean([classify(e.draw(rng)).scores.argmax() == e.classes[0] for e in task.examples]) > 0.85
-    picture, exported = (
-        task.examples[0].draw(rng)[:30],
-        onnxruntime.InferenceSession(Yolo.export_onnx(tmp_path, 48, [])),
-    )
+    picture = task.examples[0].draw(rng)[:30]
+    exported = onnxruntime.InferenceSession(Yolo.export_onnx(tmp_path, 48, []))
     assert exported.run(["scores"], {"image": picture})[0][0] == pytest.approx(classify(picture).scores.max(), abs=0.01)
 
 
@@ -158,24 +160,31 @@ def test_an_interrupted_classifier_goes_on_from_its_checkpoint(tmp_path, monkeyp
         if done == stop:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-    trainer, reports = Yolo(task="classify", model="resnet18", layers=layers, size=32, batch=4, epochs=3), []
+    monkeypatch.setattr(schedule, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    trainer = Yolo(task="classify", model="resnet18", layers=layers, size=32, batch=4, epochs=3)
+    reports = []
     with pytest.raises(KeyboardInterrupt):
         trainer.train(stripes(tmp_path, interrupt, count))
     trainer.train(stripes(tmp_path, lambda done, total: reports.append(done), count))
-    assert (stop - 80 < reports[0] <= stop, reports[0] > 20, reports[-1]) == (True, True, 3 * count)
+    assert stop - 80 < reports[0] <= stop
+    assert reports[0] > 20
+    assert reports[-1] == (3 * count)
 
 
 def test_the_range_test_leaves_no_trace_and_a_fit_stops_early_at_its_best(tmp_path):
     torch.manual_seed(0)
-    fit, inputs = Fit(torch.nn.Linear(8, 2), []), torch.randn(64, 8)
-    right, before = (inputs, (inputs[:, 0] > 0).long()), fit.network.weight.clone()
+    fit = Fit(torch.nn.Linear(8, 2), [])
+    inputs = torch.randn(64, 8)
+    right = (inputs, (inputs[:, 0] > 0).long())
+    before = fit.network.weight.clone()
     test = fit.range_test(iter([right] * 50), 50)
-    assert (torch.equal(fit.network.weight, before), test.rates[0] < test.last < test.first < 1) == (True, True)
+    assert torch.equal(fit.network.weight, before)
+    assert test.rates[0] < test.last < test.first < 1
     contrary = [(inputs, 1 - right[1])]
-    state = fit.run(lambda _: iter([right] * 200), contrary, (0.05, 0.01), (200, 1e9), 3, tmp_path, lambda *_: None)
-    assert len(state.steps) == 4 < ROUNDS
-    assert fit._score(contrary)[0] == pytest.approx(state.held_out[0])
+    schedule = fit.schedule(Budget(200), 1, lambda *_: None, tmp_path)
+    fit.run(lambda _: iter([right] * 200), contrary, (0.05, 0.01), 3, schedule, tmp_path / "best.pt")
+    assert len(schedule.state["steps"]) == 4 < ROUNDS
+    assert fit._score(contrary)[0] == pytest.approx(schedule.state["held_out"][0])
 
 
 @pytest.mark.parametrize(

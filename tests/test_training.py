@@ -2,7 +2,6 @@ import itertools
 import json
 import os
 import time
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,14 +9,18 @@ import torch
 from PIL import Image
 
 import absynth_dsl as absynth
-from absynth_dsl import images
+from absynth_dsl.core import Instances
+from absynth_dsl.imaging import codecs
 from absynth_dsl.plugin import Example, Training
-from absynth_plugins.learning import checkpoint, hardware
-from absynth_plugins.learning.integers import in_integers
-from absynth_plugins.learning.tensors import as_batch
-from absynth_plugins.yolo import Yolo, networks, novelty
-from absynth_plugins.yolo.crops import draw_crop, log_lengths
-from absynth_plugins.yolo.detector import Look, Settings, YoloDetector
+from absynth_plugins.nn import hardware, schedule
+from absynth_plugins.nn.int8 import as_int8
+from absynth_plugins.nn.loading import loader_threads
+from absynth_plugins.nn.tensors import as_batch
+from absynth_plugins.trainers.yolo import Yolo, networks
+from absynth_plugins.trainers.yolo.detection import ood
+from absynth_plugins.trainers.yolo.detection.crops import draw_crop, log_lengths
+from absynth_plugins.trainers.yolo.detection.merging import merge
+from absynth_plugins.trainers.yolo.detection.settings import Settings
 from stage import EASY, command, contents
 
 
@@ -31,18 +34,20 @@ def test_a_short_training_learns_and_is_not_repeated(trained):
     assert run.scores["val"].ap50 > 0.6
     assert f"{run.scores['val'].ap50:.3f}" in (project.out / "report.html").read_text()
     again = project.run(**EASY)
-    assert (again.redone, again.scores) == ((), run.scores)
+    assert again.redone == ()
+    assert again.scores == run.scores
     assert "model" not in project.run("splits.val.scenes=11", **EASY).redone
 
 
 def test_predict_takes_what_cameras_write_and_goes_on_past_a_bad_file(trained, photo, tmp_path):
     (folder := tmp_path / "photos").mkdir()
-    picture, turned = Image.fromarray(photo), Image.Exif()
+    picture = Image.fromarray(photo)
+    turned = Image.Exif()
     turned[0x0112] = 6
     picture.save(folder / "plain.png")
     picture.convert("RGBA").save(folder / "alpha.PNG")
     picture.transpose(Image.Transpose.ROTATE_90).save(folder / "turned.png", exif=turned)
-    (folder / "deep.png").write_bytes(images.encode(photo.astype(np.uint16) * 257))
+    (folder / "deep.png").write_bytes(codecs.encode(photo.astype(np.uint16) * 257))
     picture.resize((4096, 3072), Image.Resampling.NEAREST).save(folder / "large.JPG", quality=95)
     (folder / "damaged.jpg").write_bytes(b"\xff\xd8 nothing")
     before = contents(folder)
@@ -50,7 +55,8 @@ def test_predict_takes_what_cameras_write_and_goes_on_past_a_bad_file(trained, p
     result = command(
         "predict", trained[0].out, folder, "--json", tmp_path / "d.json", "--min-score", 0.2, "--out", folder
     )
-    assert (result.returncode, "Traceback" in result.stderr) == (1, False)
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
     assert "damaged.jpg: not a readable picture" in result.stderr
     assert before.items() < contents(folder).items()
     best = {}
@@ -85,27 +91,23 @@ def task(folder, report=lambda *_: None):
 def test_a_crop_s_box_is_on_its_part_and_nothing_is_mirrored(seed):
     crop = draw_crop(square_example(), 128, [0.7, 1.4][seed % 2], False, np.random.default_rng(seed))
     rows, columns = np.nonzero(crop.image[..., 0] > 127)
-    [(x, y, width, height)] = crop.boxes * 128
-    edges = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    [edges] = crop.boxes
     assert edges == pytest.approx((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), abs=1)
-    assert np.nonzero(crop.image[..., 1] > 127)[1].mean() < x
+    assert np.nonzero(crop.image[..., 1] > 127)[1].mean() < edges[::2].mean()
 
 
 def test_a_box_that_is_suppressed_lifts_no_duplicate():
     """The middle box overlaps both others, which hardly overlap each other."""
     boxes = torch.tensor([[0.0, 0, 10, 10], [2, 0, 12, 10], [4, 0, 14, 10]])
-    detector = YoloDetector(None, Settings("dinov2", 1, 256, [1], False))
-    with patch.object(
-        YoloDetector, "_look", lambda *_: Look(boxes, torch.tensor([0.9, 0.8, 0.1]), torch.zeros(3).long())
-    ):
-        merged, scores, _ = detector.detect(None)
-    assert scores.tolist() == pytest.approx([0.9, 0.1])
-    assert merged[:, 0].tolist() == pytest.approx([2 * 0.64 / 1.45, 4])
+    candidates = Instances(boxes, torch.zeros(3).long(), scores=torch.tensor([0.9, 0.8, 0.1]))
+    merged = merge([candidates], Settings("dinov2", 1, 256, [1], False), (9, 9)).detections
+    assert merged.scores.tolist() == pytest.approx([0.9, 0.1])
+    assert merged.boxes[:, 0].tolist() == pytest.approx([2 * 0.64 / 1.45, 4])
 
 
 def test_a_box_s_features_are_those_of_its_middle():
     rows, columns = torch.meshgrid(torch.arange(6.0), torch.arange(10.0), indexing="ij")
-    found = novelty.middles(torch.stack([columns, rows]), torch.tensor([[4, 0, 8, 4], [8.2, 5.2, 8.2, 5.2]]))
+    found = ood.middles(torch.stack([columns, rows]), torch.tensor([[4, 0, 8, 4], [8.2, 5.2, 8.2, 5.2]]))
     assert found.numpy() == pytest.approx(np.array([[5.5, 1.5], [8, 5]]))
 
 
@@ -114,28 +116,30 @@ def test_only_what_looks_unlike_the_training_boxes_loses_score_and_a_sure_detect
     spread = torch.tensor([3.0] * 200 + [0.1] * 200)[:, None, None]
     seen, new = (5 + spread * torch.randn(count, 400, 1, 1) for count in (2500, 300))
     targets = {"batch_idx": torch.arange(2500), "bboxes": torch.tensor([[0.5, 0.5, 1, 1]] * 2500)}
-    moments = novelty.moments_of(seen, targets)
-    assert novelty.Novelty.fit(moments, 100) is None
-    fitted, cells = novelty.Novelty.fit(moments, 2500), torch.tensor([[x, 0.0, x + 1, 1] for x in range(300)])
+    moments = ood.moments_of(seen, targets)
+    assert ood.Inliers.fit(moments, 100) is None
+    fitted = ood.Inliers.fit(moments, 2500)
+    cells = torch.tensor([[x, 0.0, x + 1, 1] for x in range(300)])
     usual, strange = (fitted.distances(own[..., 0].permute(1, 2, 0), cells) for own in (new, new + 2))
     assert usual.square().mean() == pytest.approx(1, abs=0.03)
-    assert novelty.doubted(torch.tensor(0.6), usual).numpy() == pytest.approx(0.6)
-    assert novelty.doubted(torch.tensor(0.6), strange).max() < 0.25
-    assert novelty.doubted(torch.tensor(0.9), strange).min() > 0.6
+    assert ood.rescored(torch.tensor(0.6), usual).numpy() == pytest.approx(0.6)
+    assert ood.rescored(torch.tensor(0.6), strange).max() < 0.25
+    assert ood.rescored(torch.tensor(0.9), strange).min() > 0.6
 
 
 def test_the_scale_counts_most_at_which_a_part_is_as_long_as_in_training():
     lengths = log_lengths([square_example()], 2, 256, 2.5)
     assert np.exp(lengths) == pytest.approx(np.array([[100, 1.14]] * 2), abs=0.01)
-    detector = YoloDetector(None, Settings("dinov2", 2, 256, [0.5, 1], False, False, lengths))
-
-    def look(_, image, scale):
-        boxes = torch.tensor([[0, 0, 100 + scale, 50], [0, 99, 200, 150]])
-        return Look(boxes, torch.tensor([0.9, 0.2] if scale == 1 else [0.1, 0.8]), torch.zeros(2).long())
-
-    with patch.object(YoloDetector, "_look", look):
-        merged, scores, _ = detector.detect(None)
-    assert [*scores, merged[0, 2]] == pytest.approx([0.9, 0.8, 101], abs=1e-3)
+    by_scale = [
+        Instances(
+            torch.tensor([[0, 0, 100 + scale, 50], [0, 99, 200, 150.0]]),
+            torch.zeros(2).long(),
+            scores=torch.tensor(scores),
+        )
+        for scale, scores in ((0.5, [0.1, 0.8]), (1, [0.9, 0.2]))
+    ]
+    merged = merge(by_scale, Settings("dinov2", 2, 256, [0.5, 1], False, lengths), (9, 9)).detections
+    assert [*merged.scores, merged.boxes[0, 2]] == pytest.approx([0.9, 0.8, 101], abs=1e-3)
 
 
 def test_a_drawing_is_padded_with_white():
@@ -143,7 +147,7 @@ def test_a_drawing_is_padded_with_white():
     assert draw_crop(blank, 96, 1, True, np.random.default_rng(0)).image.min() == 255
 
 
-@pytest.mark.parametrize("model", ["yolov8n.yaml", "yolo26n.yaml"])
+@pytest.mark.parametrize("model", ["yolov8n.yaml", pytest.param("yolo26n.yaml", marks=pytest.mark.slow)])
 def test_ultralytics_own_architectures_train_and_load(tmp_path, model):
     history = Yolo(model=model, epochs=12, batch=4, crop=64).train(task(tmp_path))
     assert history.curves["cls_loss"][-1] < history.curves["cls_loss"][0]
@@ -156,8 +160,9 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
         if done == 12:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-    trainer, reports = Yolo(model="yolov8n.yaml", epochs=2, batch=4, crop=64, device="cpu"), []
+    monkeypatch.setattr(schedule, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    trainer = Yolo(model="yolov8n.yaml", epochs=2, batch=4, crop=64, device="cpu")
+    reports = []
     trainer.train(task(tmp_path / "whole"))
     with pytest.raises(KeyboardInterrupt):
         trainer.train(task(tmp_path / "resumed", interrupt))
@@ -171,8 +176,8 @@ def test_a_training_on_pooled_features_resumes_with_its_losses_and_its_feature_s
         if done == 16:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-    monkeypatch.setattr(novelty, "LEAST_BOXES", 8)  # which the steps after the interruption do not reach alone
+    monkeypatch.setattr(schedule, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(ood, "LEAST_BOXES", 8)  # which the steps after the interruption do not reach alone
     trainer = Yolo(model="dinov2", epochs=3, batch=4, crop=64, device="cpu")
     whole = trainer.train(task(tmp_path / "whole"))
     with pytest.raises(KeyboardInterrupt):
@@ -182,7 +187,7 @@ def test_a_training_on_pooled_features_resumes_with_its_losses_and_its_feature_s
     assert reports == [16, 20, 24]
     assert resumed.curves["box_loss"][:3] == whole.curves["box_loss"][:3]
     assert resumed.curves["cls_loss"][-1] < resumed.curves["cls_loss"][0]
-    assert (tmp_path / "resumed" / novelty.FILE).exists()
+    assert (tmp_path / "resumed" / ood.FILE).exists()
 
 
 QUICK = {
@@ -230,10 +235,10 @@ def test_bfloat16_gives_nearly_the_losses_of_float32(tmp_path, monkeypatch):
 @pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="the integer kernels need AVX2")
 def test_integers_give_nearly_the_features_of_float32(photo):
     network, _ = networks.pretrained("dinov2", 1)
-    exact, rough = (own.frozen(as_batch([photo])) for own in (network, in_integers(network)))
+    exact, rough = (own.frozen(as_batch([photo])) for own in (network, as_int8(network)))
     assert 0.97 < torch.cosine_similarity(exact, rough).mean() < 1
     with torch.autocast("cpu"):
-        assert torch.cosine_similarity(exact, in_integers(network).frozen(as_batch([photo]))).mean() > 0.97
+        assert torch.cosine_similarity(exact, as_int8(network).frozen(as_batch([photo]))).mean() > 0.97
 
 
 @pytest.mark.parametrize(("bfloat16", "least"), [(False, 0.99999), (True, 0.99)])
@@ -246,7 +251,8 @@ def test_the_quick_kernels_of_prediction_give_the_features_of_the_plain_ones(pho
 
 def test_helpers_take_one_core_each_and_give_the_caller_s_back_after_an_error():
     before = torch.get_num_threads()
-    with pytest.raises(ZeroDivisionError), hardware.helpers(busy=True) as threads:
-        assert (threads.submit(torch.get_num_threads).result(), torch.get_num_threads()) == (1, max(1, before // 2))
+    with pytest.raises(ZeroDivisionError), loader_threads(busy=True) as threads:
+        assert threads.submit(torch.get_num_threads).result() == 1
+        assert torch.get_num_threads() == max(1, before // 2)
         threads.submit(divmod, 1, 0).result()
     assert torch.get_num_threads() == before

@@ -1,4 +1,4 @@
-"""Materials and lights. They are drawn whatever the shading, so that any engine can render any job."""
+"""Domain randomisation of materials and lights. They are drawn whatever the shading, so any job can be lit."""
 
 import colorsys
 from pathlib import Path
@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl import job
-from absynth_dsl.arrays import Rng
-from absynth_dsl.colors import linear_from_srgb
-from absynth_dsl.compiler.items import Item
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.textures import GENERATED, LIVERIES, pick
+from absynth_dsl.core import Rng, job
+from absynth_dsl.core.options import Varying
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.options import Varying
+from absynth_dsl.imaging.colors import linear_from_srgb
+from absynth_dsl.kinds import Item
 from absynth_dsl.spec.appearance import Background, Lighting, srgb
-from absynth_dsl.textures import GENERATED, LIVERIES, pick
 
 # How often `random` draws each finish, whether it is metallic, and the range of its roughness.
 FINISHES = {
@@ -28,26 +26,28 @@ FINISHES = {
 _CHANCES = np.cumsum([chance for chance, _, _ in FINISHES.values()])
 
 
-def draw_material(item: Item, rng: Rng, meshes: MeshStore) -> job.Material:
+def draw_material(item: Item, rng: Rng) -> job.Material:
     assert item.appearance
     finish, color = item.appearance.material.draw(rng), item.appearance.color.draw(rng)
     if color == "file" and item.imitates:
-        color = (rng.choice(meshes[item.imitates].colors)[0] / 255).tolist()
-    if color == "random" and item.mesh.startswith("shape:") and rng.random() < 0.35:
+        color = (rng.choice(item.meshes[item.imitates].colors)[0] / 255).tolist()
+    if color == "random" and item.mesh_name.startswith("shape:") and rng.random() < 0.35:
         color = "file"
     if finish == "random":  # a stated colour would not show on a mirror
         finish = list(FINISHES)[_CHANCES.searchsorted(rng.random() * _CHANCES[-1 if color == "random" else 2])]
     _, metallic, roughness = FINISHES[finish]
-    if color == "file" and not len(meshes[item.mesh].colors):  # a distorted copy
+    if color == "file" and not len(item.mesh.colors):  # a distorted copy
         color = "random"
-    texture, marked = None, item.appearance.marked
+    texture = None
+    marked = item.appearance.marked
     if color == "random" and marked.support[1] and rng.random() < marked.draw(rng):
-        length = item.size_mm(meshes).max()
-        color, texture = "white", _texture(-1 - int(rng.integers(LIVERIES)), length * rng.uniform(1.2, 3), 1, rng)
+        length = item.size_mm.max()
+        color = "white"
+        texture = _texture(-1 - int(rng.integers(LIVERIES)), length * rng.uniform(1.2, 3), 1, rng)
     elif color == "random":
         color = _random_metal(rng) if metallic else _random_paint(rng)
         if rng.random() < (0.3 if item.part else 0.45):
-            length = item.size_mm(meshes).max()
+            length = item.size_mm.max()
             texture = _texture(int(rng.integers(GENERATED)), length * rng.uniform(1.5, 8), rng.random() ** 1.5, rng)
     return job.Material(
         color=None if color == "file" else _linear(color),

@@ -4,19 +4,18 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from absynth_dsl import images, masks
-from absynth_dsl.arrays import Array
-from absynth_dsl.frame import Frame, Label
-from absynth_dsl.job import Camera, Effects, Pass, Pose
-from absynth_dsl.labelled import Photo, Truth
-from absynth_dsl.motion import around, cut
-from absynth_dsl.photos import read_photo
+from absynth_dsl.core import Annotation, Array, Camera, Frame, Label, Pass, Pose, boxes
+from absynth_dsl.core.job import Effects
+from absynth_dsl.dataset.formats.records import LabelledImage
+from absynth_dsl.imaging import codecs, images, masks
+from absynth_dsl.imaging.crops import around, cut
+from absynth_dsl.imaging.photos import read_photo
 
 
-def as_frame(photo: Photo, long_side_px: int, passes: Collection[Pass]) -> Frame:
+def as_frame(photo: LabelledImage, long_side_px: int, passes: Collection[Pass]) -> Frame:
     original = read_photo(photo.path)
     rgb = images.resize_long_side(original, long_side_px)
-    labelled = list(_labels(photo.truths_at(original.shape, rgb.shape, with_masks=True), *rgb.shape[:2]))
+    labelled = list(_labels(photo.annotations_at(original.shape, rgb.shape, with_masks=True), *rgb.shape[:2]))
     instance, uv = np.zeros(rgb.shape[:2], np.uint16), np.zeros(rgb.shape, np.uint16)
     for label, mask in sorted(labelled, key=lambda pair: -pair[0].pixels_visible):
         box = label.box_visible
@@ -25,30 +24,31 @@ def as_frame(photo: Photo, long_side_px: int, passes: Collection[Pass]) -> Frame
         if "uv" in passes:  # nothing is known of the surface, so it is taken to face the camera
             cut(uv, box)[inside, :2] = np.argwhere(inside)[:, ::-1] * 65535 // max(box[2:])
     content = photo.path.read_bytes()
-    unchanged = content.startswith(b"\xff\xd8") and np.array_equal(images.decode(content), rgb)
+    unchanged = content.startswith(b"\xff\xd8") and np.array_equal(codecs.decode(content), rgb)
     return Frame(
         rgb=rgb,
         instance=instance,
         labels=tuple(label for label, _ in labelled),
         uv=uv if "uv" in passes else None,
         jpeg=content if unchanged else None,
-        photo=images.fingerprint(original),
+        photo=codecs.fingerprint(original),
     )
 
 
-def _labels(truths: list[Truth], height: int, width: int) -> Iterator[tuple[Label, Array]]:
-    for number, truth in enumerate(truths, 1):
-        x, y, w, h = truth.bbox
+def _labels(annotations: list[Annotation], height: int, width: int) -> Iterator[tuple[Label, Array]]:
+    for number, annotation in enumerate(annotations, 1):
+        x, y, w, h = annotation.bbox
         if min(x + w, width) <= max(x, 0) or min(y + h, height) <= max(y, 0):
             continue
-        box, mask = around(truth.bbox, width, height, 0), np.zeros((height, width), np.uint8)
-        if truth.segmentation:
-            mask = masks.decode(truth.segmentation["counts"], height, width)
+        box = around(boxes.from_xywh(annotation.bbox)[0], (width, height), 0)
+        mask = np.zeros((height, width), np.uint8)
+        if annotation.segmentation:
+            mask = masks.decode(annotation.segmentation["counts"], height, width)
         if not (has_mask := bool(mask.any())):
             cut(mask, box)[:] = 1
         label = Label(
             instance=number,
-            part=truth.class_name,
+            part=annotation.class_name,
             box_visible=box,
             box_amodal=box,
             pixels_visible=(pixels := np.count_nonzero(mask)),
@@ -58,7 +58,8 @@ def _labels(truths: list[Truth], height: int, width: int) -> Iterator[tuple[Labe
             camera_from_part=None,
             scale=1,
             has_mask=has_mask,
-            crowd=truth.ignored,
+            crowd=annotation.ignored,
+            exact_part=annotation.part,
         )
         yield label, mask
 

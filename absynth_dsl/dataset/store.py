@@ -5,24 +5,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
 
+import numpy as np
 from pydantic import ValidationError
 
-from absynth_dsl import files, images
-from absynth_dsl.arrays import Image
-from absynth_dsl.frame import Frame, Label
-from absynth_dsl.job import PIXEL_PASSES, Camera, Job, Pass, Record
-from absynth_dsl.motion import Motion
+from absynth_dsl.core import PIXEL_PASSES, Array, Camera, Frame, Image, Job, Label, Pass, Record
+from absynth_dsl.imaging import codecs, masks
+from absynth_dsl.imaging.crop_flip import CropFlip
+from absynth_dsl.system import files
+from absynth_dsl.system.record import StageRecord, Written
 
 
 class Contents(Record):
-    """`scene.json`, which is written last. The keys say what the files were made from."""
+    """`scene.json`, which is written last: the records of a scene's frames and of its images, in one file."""
 
     frames_key: str = ""
     passes: tuple[Pass, ...] = ()
     frame_sizes: dict[str, int] = {}  # noqa: RUF012
     images_key: str = ""
     image_sizes: dict[str, int] = {}  # noqa: RUF012
-    motions: dict[int, tuple[Motion, ...]] = {}  # by view: the flips and crops in its image  # noqa: RUF012
+    motions: dict[int, tuple[CropFlip, ...]] = {}  # by view: the crops and flips in its image  # noqa: RUF012
 
 
 class ViewLabels(Record):
@@ -40,7 +41,7 @@ class SceneLabels(Record):
 @dataclass(frozen=True)
 class Styled:
     image: Image
-    motions: tuple[Motion, ...] = ()
+    crop_flips: tuple[CropFlip, ...] = ()
     drawing: Image | None = None  # the style alone
 
 
@@ -57,11 +58,11 @@ class View:
     pass_files: dict[Pass, Path]
     photo: str | None = None
     drawing: Path | None = None
-    moved_from: "tuple[View, Motion] | None" = None
+    moved_from: "tuple[View, CropFlip] | None" = None
 
-    def moved(self, motion: Motion) -> "View":
-        labels = tuple(motion.labels(self.labels, self.height, self.width))
-        return replace(self, camera=motion.camera(self.camera), labels=labels, moved_from=(self, motion))
+    def moved(self, crop_flip: CropFlip) -> "View":
+        labels = tuple(crop_flip.labels(self.labels, self.height, self.width))
+        return replace(self, camera=crop_flip.camera(self.camera), labels=labels, moved_from=(self, crop_flip))
 
     @property
     def unmoved(self) -> "View":
@@ -74,7 +75,7 @@ class View:
     def rgb(self) -> Image:
         if self.moved_from:
             return self.moved_from[1].image(self.moved_from[0].rgb())
-        return images.decode(self.pass_files["rgb"].read_bytes())
+        return codecs.decode(self.pass_files["rgb"].read_bytes())
 
     @property
     def width(self) -> int:
@@ -84,12 +85,20 @@ class View:
     def height(self) -> int:
         return self.camera.height
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    def mask(self, counts: str) -> Array:
+        """(H, W) uint8, 1 on the instance, from a label's run lengths."""
+        return np.ascontiguousarray(masks.decode(counts, self.height, self.width))
+
     def frame(self, passes: Collection[Pass] | None = None) -> Frame:
         """With `rgb`, `instance` and those passes, or all that are stored."""
         if self.moved_from:
             return self.moved_from[1].frame(self.moved_from[0].frame(passes))
         wanted = self.pass_files if passes is None else {"rgb", "instance", *passes}
-        loaded = {name: images.decode(path.read_bytes()) for name, path in self.pass_files.items() if name in wanted}
+        loaded = {name: codecs.decode(path.read_bytes()) for name, path in self.pass_files.items() if name in wanted}
         return Frame(labels=self.labels, device=self.device, jpeg=None, photo=self.photo, **loaded)
 
 
@@ -111,14 +120,15 @@ class SceneFolder:
 
     def has_frames(self, key: str, passes: Collection[Pass]) -> bool:
         contents = self.contents()
-        return contents.frames_key == key and set(passes) <= set(contents.passes) and self._whole(contents.frame_sizes)
+        return set(passes) <= set(contents.passes) and self._holds(key, contents.frames_key, contents.frame_sizes)
 
     def has_images(self, key: str) -> bool:
         contents = self.contents()
-        return contents.images_key == key and self._whole(contents.image_sizes)
+        return self._holds(key, contents.images_key, contents.image_sizes)
 
-    def _whole(self, sizes: dict[str, int]) -> bool:
-        return all(files.size(self.path / name) == size for name, size in sizes.items())
+    def _holds(self, key: str, stored_key: str, sizes: dict[str, int]) -> bool:
+        record = StageRecord(stored_key, {name: Written(size) for name, size in sizes.items()})
+        return record.key == key and record.changed(self.path) == []
 
     def write_frames(
         self, job: Job | None, frames: Iterable[tuple[Camera, Frame]], key: str, passes: Collection[Pass]
@@ -126,14 +136,15 @@ class SceneFolder:
         """Stores the frames as they are iterated over, so that a scene of many views is never all in memory."""
         old = self.contents()
         self._forget([*old.frame_sizes, *old.image_sizes], Contents())
-        sizes, views = dict([self._write("job.json", job.model_dump_json().encode())] if job else []), []
+        sizes = dict([self._write("job.json", job.model_dump_json().encode())] if job else [])
+        views = []
         for number, (camera, frame) in enumerate(frames):
             names = {}
             for name in (name for name in PIXEL_PASSES if name in passes):
                 jpeg = frame.jpeg if name == "rgb" else None
-                suffix = ".jpg" if jpeg else ".tiff" if name == "depth" else ".png"
+                suffix = ".jpg" if jpeg else PIXEL_PASSES[name].suffix
                 names[name] = f"{number:04d}.{name}{suffix}"
-                sizes.update([self._write(names[name], jpeg or images.encode(getattr(frame, name), suffix))])
+                sizes.update([self._write(names[name], jpeg or codecs.encode(getattr(frame, name), suffix))])
             views.append(
                 ViewLabels(camera=camera, device=frame.device, files=names, labels=frame.labels, photo=frame.photo)
             )
@@ -146,28 +157,34 @@ class SceneFolder:
         old = self.contents()
         if old.images_key:
             self._forget(old.image_sizes, old.model_copy(update={"images_key": "", "image_sizes": {}, "motions": {}}))
-        sizes, motions = dict[str, int](), dict[int, tuple[Motion, ...]]()
+        sizes: dict[str, int] = {}
+        crop_flips: dict[int, tuple[CropFlip, ...]] = {}
         for number, styled in enumerate(pictures):
             if styled:
                 kept = {"image": styled.image} | ({} if styled.drawing is None else {"drawing": styled.drawing})
-                sizes.update(self._write(f"{number:04d}.{name}.png", images.encode(kept[name])) for name in kept)
-                motions |= {number: styled.motions} if styled.motions else {}
-        self._record(self.contents().model_copy(update={"images_key": key, "image_sizes": sizes, "motions": motions}))
+                sizes.update(self._write(f"{number:04d}.{name}.png", codecs.encode(kept[name])) for name in kept)
+                crop_flips |= {number: styled.crop_flips} if styled.crop_flips else {}
+        self._record(
+            self.contents().model_copy(update={"images_key": key, "image_sizes": sizes, "motions": crop_flips})
+        )
 
     def receive(self, made: Mapping[str, bytes]) -> None:
         """Takes in the files of this scene that another machine made."""
-        old, new = self.contents(), Contents.model_validate_json(made["scene.json"])
+        old = self.contents()
+        new = Contents.model_validate_json(made["scene.json"])
         self._forget([*old.frame_sizes, *old.image_sizes], Contents())
         sizes = dict(self._write(Path(name).name, made[name]) for name in (*new.frame_sizes, *new.image_sizes))
         self._record(new.model_copy(update={"frame_sizes": {name: sizes[name] for name in new.frame_sizes}}))
 
     def views(self) -> Iterator[View]:
-        path, contents = self.path, self.contents()
+        path = self.path
+        contents = self.contents()
         for number, view in enumerate(SceneLabels.model_validate_json((path / "labels.json").read_bytes()).views):
             names = (f"{number:04d}.{kind}.png" for kind in ("image", "drawing"))
             image, drawing = (path / name if name in contents.image_sizes else None for name in names)
             passes = {name: path / file for name, file in view.files.items()}
-            name, image = f"{self.index:06d}_{number:04d}", image or passes["rgb"]
+            name = f"{self.index:06d}_{number:04d}"
+            image = image or passes["rgb"]
             stored = View(name, image, view.camera, view.device, view.labels, passes, view.photo, drawing)
             yield reduce(View.moved, contents.motions.get(number, ()), stored)
 

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from absynth_dsl.arrays import Image, Rng
-from absynth_dsl.frame import Frame
-from absynth_dsl.job import Pass
-from absynth_dsl.plugin.kinds import Augmentation, Sample, StyleStack, augmented
-from absynth_dsl.spec.scene import Spec
+from absynth_dsl.core import Frame, Image, Pass, Rng
+from absynth_dsl.kinds import Augmentation, Sample, StyleStack
+from absynth_dsl.kinds.augmentations import augmented
 
 
 @dataclass(frozen=True)
@@ -15,16 +13,16 @@ class Styling:
     style: StyleStack
     augmentations: Sequence[Augmentation]
 
-    @classmethod
-    def of(cls, spec: Spec, split: str) -> "Styling":
-        return cls(spec.scene.style_stack, [step.plugin for step in spec.augment(split)])
-
     @property
     def passes(self) -> set[Pass]:
         return {name for augmentation in self.augmentations for name in augmentation.passes}
 
     def __bool__(self) -> bool:
         return bool(self.style.styles or self.augmentations)
+
+    def check(self) -> None:
+        for plugin in (*self.style.styles, *self.augmentations):
+            plugin.check()
 
     def baked(self) -> "Styling":
         return Styling(self.style, [augmentation for augmentation in self.augmentations if augmentation.bake])

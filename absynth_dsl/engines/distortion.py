@@ -6,11 +6,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from absynth_dsl.arrays import Array
-from absynth_dsl.engines.surfaces import Silhouette
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.core import Array, Camera
+from absynth_dsl.engines.gbuffer import Silhouette
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.geometry import transforms
-from absynth_dsl.job import Camera
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,11 @@ class Lens:
         return pixels if self.sources is None else cv2.remap(pixels, self.sources, None, cv2.INTER_LINEAR)
 
     def silhouettes(self, silhouettes: list[Silhouette]) -> list[Silhouette]:
-        """The distortion is not defined beyond the image, so the share that lies there is taken from the pinhole."""
+        """The distortion is not defined beyond the image, so the fraction that lies there is taken from the pinhole."""
         if self.sources is None:
             return silhouettes
-        size, sources = (self.pinhole.height, self.pinhole.width), self.sources
+        size = (self.pinhole.height, self.pinhole.width)
+        sources = self.sources
         border = np.concatenate([sources[0], sources[:, -1], sources[-1, ::-1], sources[::-1, 0]])
         within = cv2.fillPoly(np.zeros(size, np.uint8), [border.round().astype(np.int32)], 1)
         result = []
@@ -72,7 +72,8 @@ def _undistorted(width: int, height: int, lens: tuple[float, ...], distortion: t
 
 
 def _sources(pixels: Array, lens: tuple[float, ...], distortion: tuple[float, ...]) -> Array:
-    points, matrix = pixels.reshape(-1, 1, 2).astype(np.float32), _matrix(lens)
+    points = pixels.reshape(-1, 1, 2).astype(np.float32)
+    matrix = _matrix(lens)
     until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-3)
     return cv2.undistortPointsIter(points, matrix, np.array(distortion, float), None, matrix, until).reshape(
         pixels.shape

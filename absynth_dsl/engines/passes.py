@@ -1,57 +1,62 @@
-"""The passes that follow from the surfaces alone, and so mean the same on every engine."""
+"""The passes that follow from the G-buffer alone, and so mean the same on every engine."""
 
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 import numpy as np
 
-from absynth_dsl.arrays import Array, Image, inline, kernel
-from absynth_dsl.engines.surfaces import Surfaces
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Camera, Job, Pass
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.core import Array, Camera, Image, Job, Pass, inline, kernel
+from absynth_dsl.engines.gbuffer import GBuffer
 
 Floats = tuple[np.float32, ...]
 STICKY = np.float32(1.01)  # a chamfer at 45 degrees must not flicker between two axes
 
 
-def instance(surfaces: Surfaces, labelled: int) -> Array:
-    return surfaces.body * (surfaces.body <= labelled)
+def instance(gbuffer: GBuffer, labelled: int) -> Array:
+    return gbuffer.body * (gbuffer.body <= labelled)
 
 
 def data_passes(
-    wanted: Collection[Pass], surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore
+    wanted: Collection[Pass], gbuffer: GBuffer, job: Job, camera: Camera, meshes: MeshStore
 ) -> Iterator[tuple[str, Array]]:
     if "depth" in wanted:
-        yield "depth", surfaces.depth
+        yield "depth", gbuffer.depth
     if "normal" in wanted:
-        yield "normal", (np.dstack(tuple(surfaces.normal)).clip(-1, 1) * 32767.5 + 32767.75).astype(np.uint16)
+        yield "normal", (np.dstack(tuple(gbuffer.normal)).clip(-1, 1) * 32767.5 + 32767.75).astype(np.uint16)
     for name in ("uv", "object_coordinates"):
         if name in wanted:
-            yield name, _in_part(surfaces, job, camera, meshes, project=name == "uv")
+            yield name, _in_part(gbuffer, job, camera, meshes, project=name == "uv")
 
 
-def false_color(surfaces: Surfaces, job: Job, camera: Camera) -> Image:
-    """The normal as a colour, its hue turned for each body, times the cosine between normal and line of sight."""
-    hues = _hue_turns(tuple(body.material.hue_shift for body in job.bodies))
+def false_color(gbuffer: GBuffer, job: Job, camera: Camera) -> Image:
+    """The normal as a colour, its hue rotated for each body, times the cosine between normal and line of sight."""
+    hues = _hue_rotations(tuple(body.material.hue_shift for body in job.bodies))
     ray_x, ray_y = (slopes * np.float32(not camera.orthographic) for slopes in transforms.rays(camera))
-    return _false_color(surfaces.stretches, surfaces.normal, hues, ray_x, ray_y)
+    return _false_color(gbuffer.spans, gbuffer.normal, hues, ray_x, ray_y)
 
 
 @lru_cache(maxsize=1)
-def _hue_turns(shifts: tuple[float, ...]) -> Array:
-    """The first row of each body's turn about grey. Its other rows are the same, rotated."""
+def _hue_rotations(shifts: tuple[float, ...]) -> Array:
+    """The first row of each body's rotation about grey. Its other rows are the same, rotated."""
     return np.array([np.zeros(3), *(transforms.about((1, 1, 1), 360 * shift)[0] for shift in shifts)], np.float32)
 
 
 @kernel
-def _false_color(stretches: Array, normal: Array, hues: Array, ray_x: Array, ray_y: Array) -> Image:
+def _false_color(spans: Array, normal: Array, hues: Array, ray_x: Array, ray_y: Array) -> Image:
     height, width = normal.shape[1:]
-    rgb, one, half = np.empty((height, width, 3), np.uint8), np.float32(1), np.float32(127.5)
+    rgb = np.empty((height, width, 3), np.uint8)
+    one = np.float32(1)
+    half = np.float32(127.5)
     red, green, blue = np.empty(width, np.uint8), np.empty(width, np.uint8), np.empty(width, np.uint8)
-    for at in range(len(stretches)):
-        b, y, start, stop = stretches[at, 0], np.uint64(stretches[at, 1]), stretches[at, 2], stretches[at, 3]
-        (p, q, r), dy = (hues[b, 0], hues[b, 1], hues[b, 2]), ray_y[y]
+    for at in range(len(spans)):
+        b = spans[at, 0]
+        y = np.uint64(spans[at, 1])
+        start = spans[at, 2]
+        stop = spans[at, 3]
+        p, q, r = (hues[b, 0], hues[b, 1], hues[b, 2])
+        dy = ray_y[y]
         for i in range(np.uint64(start), np.uint64(stop)):
             u, v, w, dx = normal[0, y, i], normal[1, y, i], normal[2, y, i], ray_x[i]
             brightness = abs(u * dx + v * dy + w) / np.sqrt(dx * dx + (dy * dy + one)) * half
@@ -69,7 +74,7 @@ def _interleave(first: Array, second: Array, third: Array, row: Array) -> None:
         row[3 * x], row[3 * x + 1], row[3 * x + 2] = first[x], second[x], third[x]
 
 
-def _in_part(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore, *, project: bool) -> Array:
+def _in_part(gbuffer: GBuffer, job: Job, camera: Camera, meshes: MeshStore, *, project: bool) -> Array:
     """A point's coordinates in its part, in longest sides from 0 to 1, and 0 outside the labelled parts. The box
     projection that serves as UV keeps the two that follow the axis nearest to the normal."""
     parts = job.bodies[: job.labelled]
@@ -78,22 +83,30 @@ def _in_part(surfaces: Surfaces, job: Job, camera: Camera, meshes: MeshStore, *,
     unit_from_camera = (part_from_camera[:, :3] / lengths[:, None, None]).astype(np.float32)
     unit_from_camera[:, :, 3] += 0.5  # the part's origin is its middle
     rays = *transforms.rays(camera), camera.orthographic
-    return _coordinates(surfaces.stretches, surfaces.depth, surfaces.normal, unit_from_camera, rays, project)
+    return _coordinates(gbuffer.spans, gbuffer.depth, gbuffer.normal, unit_from_camera, rays, project)
 
 
 @kernel
 def _coordinates(
-    stretches: Array, depth: Array, normal: Array, m: Array, rays: tuple[Array, Array, bool], project: bool
+    spans: Array, depth: Array, normal: Array, m: Array, rays: tuple[Array, Array, bool], project: bool
 ) -> Array:
-    (ray_x, ray_y, orthographic), (height, width) = rays, depth.shape
+    ray_x, ray_y, orthographic = rays
+    height, width = depth.shape
     result = np.empty((height, width, 3), np.uint16)
     first, second, third = np.zeros(width, np.uint16), np.zeros(width, np.uint16), np.zeros(width, np.uint16)
-    for at in range(len(stretches)):
-        b, y, start, stop = stretches[at, 0] - 1, np.uint64(stretches[at, 1]), stretches[at, 2], stretches[at, 3]
+    for at in range(len(spans)):
+        b = spans[at, 0] - 1
+        y = np.uint64(spans[at, 1])
+        start = spans[at, 2]
+        stop = spans[at, 3]
         if 0 <= b < len(m):
-            mx, my, mz, dy = _row(m, b, 0), _row(m, b, 1), _row(m, b, 2), ray_y[y]
+            mx = _row(m, b, 0)
+            my = _row(m, b, 1)
+            mz = _row(m, b, 2)
+            dy = ray_y[y]
             for i in range(np.uint64(start), np.uint64(stop)):
-                z, n = depth[y, i], (normal[0, y, i], normal[1, y, i], normal[2, y, i])
+                z = depth[y, i]
+                n = (normal[0, y, i], normal[1, y, i], normal[2, y, i])
                 point = (ray_x[i], dy, z) if orthographic else (ray_x[i] * z, dy * z, z)
                 u, v, w = _level(mx, point), _level(my, point), _level(mz, point)
                 along_x, along_y, along_z = abs(_dot(mx, n)), abs(_dot(my, n)), abs(_dot(mz, n))

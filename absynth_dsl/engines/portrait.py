@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from absynth_dsl import images
-from absynth_dsl.arrays import Array, Image
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.core import Array, Camera, Image, Pose
+from absynth_dsl.core.job import Effects
+from absynth_dsl.engines.gbuffer import GBuffer
 from absynth_dsl.engines.raster import Canvas
-from absynth_dsl.engines.surfaces import Surfaces
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.job import Camera, Effects, Pose
+from absynth_dsl.imaging import images
 
 TOWARDS_LIGHT = np.array([-0.3, -0.45, -0.84], np.float32)
 
 
-def look(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, width_mm: float, side: int) -> Surfaces:
+def gbuffer(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, width_mm: float, side: int) -> GBuffer:
     """`camera_from_mesh` is a rotation. The view is `width_mm` across, around a point of the mesh."""
     focal, middle = side / width_mm, (side - 1) / 2
     camera = Camera(
@@ -30,12 +30,12 @@ def look(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, width_mm: float,
     )
     canvas = Canvas(camera)
     canvas.draw(mesh, transforms.matrix(Pose()))
-    return canvas.surfaces()
+    return canvas.gbuffer()
 
 
-def portrait(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, radius_mm: float, side: int) -> Image:
+def shaded(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, radius_mm: float, side: int) -> Image:
     """Grey on white, and darker where it is farther, so that parallel faces differ."""
-    seen = look(mesh, camera_from_mesh, centre_mm, 2 * radius_mm, 2 * side)
+    seen = gbuffer(mesh, camera_from_mesh, centre_mm, 2 * radius_mm, 2 * side)
     light = np.tensordot(TOWARDS_LIGHT, seen.normal, 1).clip(0)
     shade = (35 + 150 * light) * (2 - seen.depth / np.float32(4 * radius_mm))
     return images.resize(np.where(seen.body > 0, shade, 255).astype(np.uint8), side, side)
@@ -43,4 +43,4 @@ def portrait(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, radius_mm: f
 
 def thumbnail(mesh: Mesh, side: int) -> Image:
     radius = float(np.linalg.norm(mesh.vertices, axis=1).max())
-    return portrait(mesh, transforms.looking_from(-55, 32), np.zeros(3), radius, side)
+    return shaded(mesh, transforms.looking_from(-55, 32), np.zeros(3), radius, side)

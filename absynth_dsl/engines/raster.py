@@ -5,12 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from absynth_dsl.arrays import Array, inline, kernel
-from absynth_dsl.colors import LINEAR_FROM_BYTE
-from absynth_dsl.engines.surfaces import Silhouette, Surfaces
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.job import Camera
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.core import Array, Camera, inline, kernel
+from absynth_dsl.engines.gbuffer import GBuffer, Silhouette
+from absynth_dsl.imaging.colors import LINEAR_FROM_BYTE
 
 
 class Canvas:
@@ -28,7 +27,8 @@ class Canvas:
         self._drawn: list[tuple[Mesh, Array, int]] = []
 
     def draw(self, mesh: Mesh, world_from_mesh: Array, *, silhouette: bool = False) -> None:
-        camera, motion = self.camera, self._camera_from_world @ world_from_mesh
+        camera = self.camera
+        motion = self._camera_from_world @ world_from_mesh
         buffers, lens = (self.inverse_depth, self._face), (*transforms.lens(camera), self._far_mm)
         cover, window = _draw(
             mesh.vertices, mesh.faces, mesh.closed, motion, lens, camera.near_mm, buffers, self._faces, silhouette
@@ -38,7 +38,7 @@ class Canvas:
         if silhouette:
             self.silhouettes.append(Silhouette(cover, window[:2], cv2.countNonZero(cover)))
 
-    def surfaces(self, colors: Array | None = None) -> Surfaces:
+    def gbuffer(self, colors: Array | None = None) -> GBuffer:
         """`colors`, (3, H, W) float32, is filled with the linear colours of the meshes that have their own."""
         rows, shown = _shown(self._face, self._faces)
         bounds = shown.searchsorted([*(first for _, _, first in self._drawn), self._faces]).tolist()
@@ -54,7 +54,7 @@ class Canvas:
         if colors is not None:
             _fill_colors(self._face, rows, tints, rays, colors)
         body, normal = _fill(self._face, rows, bodies, normals, rays)
-        return Surfaces(body, _depth(self.inverse_depth, np.float32(self._far_mm)), normal, self.silhouettes)
+        return GBuffer(body, _depth(self.inverse_depth, np.float32(self._far_mm)), normal, self.silhouettes)
 
 
 SHORT = 12  # pixels, under which a vector loop takes longer to set up than to run
@@ -89,7 +89,8 @@ def _cross(a: Triple, b: Triple) -> Triple:
 @inline
 def _plot(inverse_depth: Array, face_ids: Array, row: np.uint64, x: int, inverse: float, face: int) -> None:
     """Stores that are always made are quicker than the masked ones that a branch would become."""
-    column, nearness = np.uint64(x), np.float32(inverse)
+    column = np.uint64(x)
+    nearness = np.float32(inverse)
     before, shown = inverse_depth[row, column], face_ids[row, column]
     face_ids[row, column] = shown + np.int32(face - shown) * np.int32(nearness > before)
     inverse_depth[row, column] = max(nearness, before)
@@ -110,7 +111,8 @@ def _draw(
     """Draws one mesh. Gives the pixels that it covers, and the window (x0, y0, x1, y1) that they lie in."""
     inverse_depth, face_ids = buffers
     height, width = face_ids.shape
-    screen, ahead = np.empty((len(vertices), 3)), np.ones(len(vertices), np.bool_)
+    screen = np.empty((len(vertices), 3))
+    ahead = np.ones(len(vertices), np.bool_)
     left, top, right, bottom = 1e9, 1e9, -1e9, -1e9
     behind = 0
     for i in range(len(vertices)):
@@ -121,14 +123,19 @@ def _draw(
         else:
             u, v, w = _projected(point, lens)
             screen[i, 0], screen[i, 1], screen[i, 2] = u, v, w
-            left, top, right, bottom = min(left, u), min(top, v), max(right, u), max(bottom, v)
+            left = min(left, u)
+            top = min(top, v)
+            right = max(right, u)
+            bottom = max(bottom, v)
     if 0 < behind < len(vertices):
         left, top, right, bottom = -1e9, -1e9, 1e9, 1e9
     if right < 0 or bottom < 0 or left > width or top > height:
         return np.zeros((1, 1), np.uint8), (0, 0, 0, 0)
     margin_x, margin_y = (width, height) if silhouette else (0, 0)
-    x0, x1 = max(math.ceil(left), -margin_x), min(math.ceil(right), width + margin_x)
-    y0, y1 = max(math.ceil(top), -margin_y), min(math.ceil(bottom), height + margin_y)
+    x0 = max(math.ceil(left), -margin_x)
+    x1 = min(math.ceil(right), width + margin_x)
+    y0 = max(math.ceil(top), -margin_y)
+    y1 = min(math.ceil(bottom), height + margin_y)
     cover = np.zeros((max(1, y1 - y0), max(1, x1 - x0)) if silhouette else (1, 1), np.uint8)
     steps = np.zeros((len(cover), cover.shape[1] + 1), np.int16)  # changes, along a row, in the faces over a pixel
     cull = closed and behind == 0  # a mesh that the near plane cuts shows its inside
@@ -138,8 +145,8 @@ def _draw(
         corners = 0
         if cull:  # half of all faces, so they are dismissed before any other work
             i0, i1, i2 = np.uint32(faces[face, 0]), np.uint32(faces[face, 1]), np.uint32(faces[face, 2])
-            turn = (screen[i1, 0] - screen[i0, 0]) * (screen[i2, 1] - screen[i0, 1])
-            if turn >= (screen[i1, 1] - screen[i0, 1]) * (screen[i2, 0] - screen[i0, 0]):
+            rotation = (screen[i1, 0] - screen[i0, 0]) * (screen[i2, 1] - screen[i0, 1])
+            if rotation >= (screen[i1, 1] - screen[i0, 1]) * (screen[i2, 0] - screen[i0, 0]):
                 continue
         for k in range(3):
             i, j = faces[face, k], faces[face, (k + 1) % 3]
@@ -165,7 +172,8 @@ def _draw(
                 b, c = c, b
             if b[1] < a[1]:
                 a, b = b, a
-            first, last = max(math.ceil(a[1]), y0), min(math.ceil(c[1]), y1)
+            first = max(math.ceil(a[1]), y0)
+            last = min(math.ceil(c[1]), y1)
             if first >= last:
                 continue
             # Every edge is walked from its upper end, so two faces that share it leave no gap between them.
@@ -175,7 +183,8 @@ def _draw(
             for y in range(first, last):
                 one = a[0] + (y - a[1]) * long
                 other = a[0] + (y - a[1]) * upper if y < b[1] else b[0] + (y - b[1]) * lower
-                start, stop = max(math.ceil(min(one, other) - 1e-7), x0), min(math.ceil(max(one, other) - 1e-7), x1)
+                start = max(math.ceil(min(one, other) - 1e-7), x0)
+                stop = min(math.ceil(max(one, other) - 1e-7), x1)
                 if start >= stop:
                     continue
                 if silhouette:
@@ -183,8 +192,10 @@ def _draw(
                     steps[np.uint64(y - y0), np.uint64(stop - x0)] -= 1
                 if not 0 <= y < height:
                     continue
-                row, base = np.uint64(y), a[2] + (y - a[1]) * per_y - a[0] * per_x
-                start, stop = max(start, 0), min(stop, width)
+                row = np.uint64(y)
+                base = a[2] + (y - a[1]) * per_y - a[0] * per_x
+                start = max(start, 0)
+                stop = min(stop, width)
                 if stop - start >= SHORT:
                     for x in range(start, stop):
                         _plot(inverse_depth, face_ids, row, x, base + np.int32(x) * per_x, first_face + face)
@@ -202,7 +213,7 @@ def _draw(
 
 @kernel
 def _shown(face_ids: Array, faces: int) -> tuple[Array, Array]:
-    """For each face that is shown, its place among those from 1; and those faces."""
+    """For each face that is shown, its index among those from 1; and those faces."""
     rows = np.zeros(faces, np.uint32)
     for face in face_ids.ravel():
         rows[np.uint32(face)] = 1
@@ -223,8 +234,9 @@ def _linear_forms(
 ) -> None:
     """Where a ray d meets the triangle abc, a's weight is d . (b x c): correct in perspective, and linear in d. So a
     face's normal is a matrix times d, as are its colour and the weights' sum that the colour is divided by."""
-    (vertices, faces, normals, colors), (normal_table, tint_table) = mesh, tables
-    turn = motion[:, :3] / (motion[:3, :3] ** 2).sum(axis=0)  # the inverse transpose of a rotation times a scale
+    vertices, faces, normals, colors = mesh
+    normal_table, tint_table = tables
+    rotation = motion[:, :3] / (motion[:3, :3] ** 2).sum(axis=0)  # the inverse transpose of a rotation times a scale
     for row, face in enumerate(shown - first_face):
         a = _moved(motion, vertices, faces[face, 0])
         b = _moved(motion, vertices, faces[face, 1])
@@ -237,9 +249,9 @@ def _linear_forms(
         for axis in range(3):
             p = q = r = 0.0
             for k in range(3):
-                p += turn[axis, k] * normals[face, 0, k]
-                q += turn[axis, k] * normals[face, 1, k]
-                r += turn[axis, k] * normals[face, 2, k]
+                p += rotation[axis, k] * normals[face, 0, k]
+                q += rotation[axis, k] * normals[face, 1, k]
+                r += rotation[axis, k] * normals[face, 2, k]
             for j in range(3):
                 normal_table[row, axis, j] = (p * wa[j] + q * wb[j] + r * wc[j]) * factor
         if len(colors):
@@ -252,8 +264,10 @@ def _linear_forms(
 
 @kernel
 def _fill(face_ids: Array, rows: Array, bodies: Array, table: Array, rays: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Pixel by pixel with no branch: most stretches of one face are too short to repay a loop of their own."""
-    (height, width), (ray_x, ray_y), forms = face_ids.shape, rays, table.reshape(-1, 9)
+    """Pixel by pixel with no branch: most spans of one face are too short to repay a loop of their own."""
+    height, width = face_ids.shape
+    ray_x, ray_y = rays
+    forms = table.reshape(-1, 9)
     body, normal = np.empty((height, width), np.uint16), np.empty((3, height, width), np.float32)
     for y in range(height):
         faces, nx, ny, nz, dy = face_ids[y], normal[0, y], normal[1, y], normal[2, y], ray_y[y]
@@ -274,15 +288,16 @@ def _fill_colors(face_ids: Array, rows: Array, table: Array, rays: tuple[Array, 
     for y, dy in enumerate(rays[1]):
         for x, dx in enumerate(rays[0]):
             row = rows[np.uint32(face_ids[y, x])]
-            share = 1 / (table[row, 3, 0] * dx + table[row, 3, 1] * dy + table[row, 3, 2])
+            inverse = 1 / (table[row, 3, 0] * dx + table[row, 3, 1] * dy + table[row, 3, 2])
             for c in range(3):
-                level = (table[row, c, 0] * dx + table[row, c, 1] * dy + table[row, c, 2]) * share
+                level = (table[row, c, 0] * dx + table[row, c, 1] * dy + table[row, c, 2]) * inverse
                 colors[c, y, x] = LINEAR_FROM_BYTE[min(max(int(level + 0.5), 0), 255)]
 
 
 @kernel
 def _depth(nearness: Array, far: np.float32) -> Array:
-    flat, depth = nearness.ravel(), np.empty(nearness.size, np.float32)
+    flat = nearness.ravel()
+    depth = np.empty(nearness.size, np.float32)
     for i in range(len(flat)):
         depth[i] = np.float32(0) if flat[i] == 0 else far - flat[i] if far else np.float32(1) / flat[i]
     return depth.reshape(nearness.shape)

@@ -5,10 +5,10 @@ from functools import cache
 import cv2
 import numpy as np
 
-from absynth_dsl import images
-from absynth_dsl.arrays import Array, Image, kernel
-from absynth_dsl.colors import srgb_from_linear
-from absynth_dsl.job import Effects
+from absynth_dsl.core import Array, Image, kernel
+from absynth_dsl.core.job import Effects
+from absynth_dsl.imaging import codecs
+from absynth_dsl.imaging.colors import srgb_from_linear
 
 WHITE = 4.0  # the exposed radiance at which the sensor clips
 LEVELS = 16384
@@ -29,8 +29,8 @@ def develop(radiance: Array, effects: Effects) -> tuple[Image, bytes | None]:
         rgb = cv2.transform(rgb, np.insert(mixing * effects.contrast, 3, 128 * (1 - effects.contrast), axis=1))
     if effects.jpeg_quality is None:
         return rgb, None
-    jpeg = images.encode(rgb, ".jpg", effects.jpeg_quality)
-    return images.decode(jpeg), jpeg
+    jpeg = codecs.encode(rgb, ".jpg", effects.jpeg_quality)
+    return codecs.decode(jpeg), jpeg
 
 
 @cache

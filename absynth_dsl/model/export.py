@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
-from absynth_dsl import files
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.model.model import model_folder, read_card, styles_of
-from absynth_dsl.plugin.registry import TRAINERS
+from absynth_dsl.kinds.registry import TRAINERS
+from absynth_dsl.model.card import model_folder, read_card
+from absynth_dsl.model.model import styles_of
+from absynth_dsl.system import files
 
 
 def export(run: Path | str, out: Path | str | None = None, *, without_style: bool = False) -> Path:

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from absynth_dsl import drawing, files, images
-from absynth_dsl.model.model import Detection, load_model
-from absynth_dsl.photos import named_photos, read_each
+from absynth_dsl.core import Annotation
+from absynth_dsl.imaging import codecs
+from absynth_dsl.imaging.drawing import Figure
+from absynth_dsl.imaging.photos import named_photos, read_each
+from absynth_dsl.model.model import load_model
 from absynth_dsl.progress import Progress
+from absynth_dsl.system import files
 
 
 @dataclass
 class Predictions:
-    detections: dict[Path, list[Detection]] = field(default_factory=dict)  # of each photograph that could be read
+    detections: dict[Path, list[Annotation]] = field(default_factory=dict)  # of each photograph that could be read
     unreadable: list[str] = field(default_factory=list)  # a message for each that could not
     has_boxes: bool = True
 
@@ -40,14 +43,16 @@ def predict(
 ) -> Predictions:
     """Detect in files and folders of photographs. Annotated copies go to `out`, and never replace a file."""
     progress = progress or Progress()
-    paths, model = named_photos(files.as_paths(photos), progress.note), load_model(run, device)
-    result = Predictions(has_boxes=model.card.task != "classify")
+    paths = named_photos(files.as_paths(photos), progress.note)
+    model = load_model(run, device)
+    result = Predictions(has_boxes=model.task.has_boxes)
     with progress.stage("Predicting", len(paths)) as stage:
         for path, photo in read_each(paths, result.unreadable, stage.advance):
-            found = result.detections[path] = model(photo, min_score)
+            found = model.instances(photo, min_score)
+            result.detections[path] = model.index.annotations(found)
             if out:
-                picture = drawing.with_detections(photo, found, model.classes)
-                files.write(files.unused(Path(out, f"{path.stem}.jpg")), images.encode(picture, ".jpg"))
+                picture = Figure(path.name, photo, found, model.index.captions(found)).drawn()
+                files.write(files.unused(Path(out, f"{path.stem}.jpg")), codecs.encode(picture, ".jpg"))
     if json_file:
         rows = ",\n".join(json.dumps(row, ensure_ascii=False) for row in result.as_json())
         files.write(Path(json_file), f"[\n{rows}\n]\n")

@@ -4,22 +4,23 @@ from pathlib import Path
 
 import numpy as np
 
-from absynth_dsl import cad, images
+from absynth_dsl.assets import cad
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.assets.geometry.moments import area_vectors, same_surface
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.dataset.class_index import ClassIndex
 from absynth_dsl.dataset.store import SceneFolder
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.geometry.moments import area_vectors, same_surface
-from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.photos import read_photo
+from absynth_dsl.imaging import codecs
+from absynth_dsl.imaging.photos import read_photo
+from absynth_dsl.kinds import Layout
 from absynth_dsl.spec.datasets import Imported
-from absynth_dsl.spec.layout import Drop, Float, Rest
-from absynth_dsl.spec.objects import CadFiles
-from absynth_dsl.spec.scene import Split
+from absynth_dsl.spec.scene import Spec, Split
 
 SLENDER = 0.03  # a thickness over a length, below which dropped parts passed into each other
 UNEQUAL = 10  # a ratio of lengths, above which the longer part was stopped as it tipped over
 
 
-def mesh_name(model: cad.Model, root: Path, colors: bool) -> str:
+def mesh_name(model: cad.CadPart, root: Path, colors: bool) -> str:
     """The name under which the run folder has this mesh from an earlier conversion, if that was the same."""
     for name in model.earlier_names:
         stored = MeshStore.of_run(root).path(name)
@@ -29,15 +30,16 @@ def mesh_name(model: cad.Model, root: Path, colors: bool) -> str:
 
 
 def corrections(split: Split) -> list[str]:
-    """The faults that the split's frames had until format 3. They are part of its key."""
-    layout, found = split.layout, []
-    container = getattr(layout, "container", None)
-    stands = layout.upright if isinstance(layout, Rest) else isinstance(layout, Float) and layout.angles
-    upright = split.sources() if stands else [container] if isinstance(container, CadFiles) else []
+    """The errors that the split's frames had until format 3. They are part of its key."""
+    layout = split.layout.plugin
+    kind = split.layout.type
+    found = []
+    stands = getattr(layout, {"rest": "upright", "float": "angles"}.get(kind, ""), False)
+    upright = split.sources() if stands else layout.sources()
     if any(entry.up is None and model.up != "z" for entry in upright for model in entry.models):
         found.append("glTF is Y-up")
     parts = [(entry, model) for entry in split.objects for model in entry.models]
-    if isinstance(layout, Drop):
+    if kind == "drop" and isinstance(layout, Layout):
         lengths = [entry.length_mm(model)[1] for entry, model in parts]
         if max(lengths) > UNEQUAL * min(lengths):
             found.append("large parts come to rest")
@@ -60,4 +62,12 @@ def read_alike(source: Imported, root: Path, split: str) -> bool:
     """Whether the stored frames have the pictures of more than 8 bits as they are read today."""
     folders = (SceneFolder(root, split, index) for index in range(len(source.labelled.photos)))
     stored = {view.photo for folder in folders if (folder.path / "labels.json").exists() for view in folder.views()}
-    return all(images.fingerprint(read_photo(path)) in stored for path in source.deep)
+    return all(codecs.fingerprint(read_photo(path)) in stored for path in source.deep)
+
+
+def matched_alike(spec: Spec, classes: ClassIndex) -> bool:
+    """Whether the datasets' names have the classes that they had when only exact ones matched, a part's first."""
+    before = {name: classes.of_part[part][0] for part, name in classes.stated.items()}
+    before |= {name: index for index, name in enumerate(classes.names)} | classes.map.class_of
+    names = {name for source in spec.imported.values() for name in source.labelled.names}
+    return all(before.get(name) == (classes.match(name) or [None])[0] for name in names)

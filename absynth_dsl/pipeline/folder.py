@@ -1,15 +1,14 @@
-"""A run folder: its format, its lock and its times."""
+"""A run folder: its format and its lock."""
 
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from absynth_dsl import files
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.system import files
 
 FORMAT = 3  # earlier ones lack only fields that have defaults, so they are read as they are
 STATE = ".absynth"
@@ -36,23 +35,3 @@ def locked(root: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-class Stopwatch:
-    """Times the stages that have work to do, and remembers those of earlier runs."""
-
-    def __init__(self, root: Path) -> None:
-        self._path, self.stages = root / STATE / "seconds.json", list[str]()
-
-    def seconds(self) -> dict[str, float]:
-        return json.loads(self._path.read_bytes()) if self._path.exists() else {}
-
-    @contextmanager
-    def __call__(self, stage: str) -> Iterator[None]:
-        started = time.monotonic()
-        yield
-        self.record(stage, time.monotonic() - started)
-
-    def record(self, stage: str, seconds: float) -> None:
-        self.stages.append(stage)
-        files.write(self._path, json.dumps(self.seconds() | {stage: seconds}))

@@ -3,25 +3,26 @@ AbSynth's version nor a device counts."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from absynth_dsl import files
+from absynth_dsl.assets.cad_files import CadFiles
 from absynth_dsl.dataset.class_map import ClassMap
+from absynth_dsl.dataset.formats.records import LabelledImage
 from absynth_dsl.dataset.store import SceneFolder
+from absynth_dsl.kinds import OnDevice, Plugin, Style
+from absynth_dsl.kinds.registry import Configured
 from absynth_dsl.pipeline import earlier
-from absynth_dsl.plugin import OnDevice, Plugin, Style
-from absynth_dsl.plugin.registry import Configured
 from absynth_dsl.spec.datasets import REAL, Imported
-from absynth_dsl.spec.objects import CadFiles, Source
+from absynth_dsl.spec.objects import Source
 from absynth_dsl.spec.scene import Spec, Split
+from absynth_dsl.system import files
 
 RENDERING = 1  # raise it when earlier frames of the same split would be wrong, or unlike the new ones
 IMPORTING = 1  # likewise, when the same dataset does
 LABELLING = 2  # or the same frames give other labels to the exports and to training
-EXPORTING = 1  # or the same labels give other exports
 FIRST_METHOD = "absynth 0.1.0"  # what stands for `METHOD = 1` of a built-in plugin, as it did in the first runs
 
 
@@ -46,7 +47,9 @@ class Keys:
     """For one run folder, since what it holds decides whether an earlier release's key still stands."""
 
     def __init__(self, spec: Spec, root: Path) -> None:
-        self._spec, self._root, self._contents = spec, root, dict[Path, str]()
+        self._spec = spec
+        self._root = root
+        self._contents = dict[Path, str]()
         self._mesh = cache(lambda model, colors=False: earlier.mesh_name(model, root, colors))
 
     @cached_property
@@ -58,7 +61,8 @@ class Keys:
 
     @cached_property
     def images(self) -> dict[str, str]:
-        spec, style = self._spec, [self.plugin(style) for style in self._spec.scene.style]
+        spec = self._spec
+        style = [self.plugin(style) for style in self._spec.scene.style]
         return {
             name: files.digest(key, style, [self.plugin(step) for step in spec.augment(name) if step.plugin.bake])
             for name, key in self.frames.items()
@@ -68,8 +72,16 @@ class Keys:
         return Key(files.digest(stated.to_json(), cluster and [self.plugin(cluster), self._parts()]))
 
     def export(self, class_map: ClassMap) -> Key:
+        """Of the dataset that every exporter is given."""
         labelled = self._labelled({name: self.images[name] for name in self._spec.split_names}, class_map)
-        return _by_labelling([files.digest(EXPORTING, labelled, self._parts())])
+        return _by_labelling([files.digest(1, labelled, self._parts())])
+
+    def of_exporter(self, dataset: Key, exporter: Configured[Plugin]) -> Key:
+        """The first method of a built-in one adds nothing, as when they were no plugins."""
+        own = self.plugin(exporter)
+        return (
+            dataset if own == [FIRST_METHOD, {"type": exporter.type}] else Key(f"{dataset.current}-{files.digest(own)}")
+        )
 
     def model(self, class_map: ClassMap) -> Key:
         scene = self._spec.scene
@@ -77,7 +89,8 @@ class Keys:
             return Key("", ("",))
         labelled = self._labelled({"train": self.frames["train"]}, class_map)
         plugins = [self.plugin(plugin) for plugin in (*scene.style, *scene.augment)]
-        (package, options), real = self.plugin(scene.train), [self.frames[REAL], scene.real.share] if scene.real else []
+        package, options = self.plugin(scene.train)
+        real = [self.frames[REAL], scene.real.share] if scene.real else []
         # Until format 3, the key held the trainer's device.
         devices = (
             [{"device": name} for name in ("auto", "cpu", "cuda")] if isinstance(scene.train.plugin, OnDevice) else [{}]
@@ -85,17 +98,14 @@ class Keys:
         return _by_labelling([files.digest(labelled, [*plugins, [package, options | own]], *real) for own in devices])
 
     def results(self, class_map: ClassMap) -> Key:
-        model, export = self.model(class_map), self.export(class_map)
+        model = self.model(class_map)
+        export = self.export(class_map)
         before = tuple(files.digest(one, other) for one in model.earlier for other in export.earlier)
         return Key(files.digest(model.current, export.current), before)
 
     def plugin(self, plugin: Configured[Plugin]) -> list[Any]:
         reads = plugin.plugin.files() if isinstance(plugin.plugin, Style) else {}  # its default weights too
-        package, method = plugin.package, vars(type(plugin.plugin)).get("METHOD")
-        if method is not None:
-            name = package.rpartition(" ")[0]
-            package = FIRST_METHOD if (name, method) == ("absynth", 1) else f"{name} method {method}"
-        return [package, self._by_content(plugin.anywhere().as_yaml("python") | reads)]
+        return [_method(plugin), self._by_content(plugin.anywhere().as_yaml("python") | reads)]
 
     def _parts(self) -> list[str]:
         return [self._mesh(model) for model in self._spec.parts().values()]
@@ -108,27 +118,34 @@ class Keys:
         """More scenes, fewer passes or another class change no frame."""
         source = {"__all__": {"file", "unit", "class_name"}}
         unused: Any = {"scenes": True, "render": {"passes"}, "objects": source, "distractors": {"files": source}}
-        unused |= {"layout": {"container": {"file", "unit"}}}
-        options = self._by_content(split.model_dump(exclude=unused))
-        for entry in (*options["objects"], *options["distractors"]["files"], options["layout"].get("container") or {}):
+        options = split.model_dump(exclude=unused)
+        own_files = [options["layout"][key] for key, value in split.layout.plugin if isinstance(value, CadFiles)]
+        for entry in own_files:
+            del entry["file"], entry["unit"]
+        for entry in (*options["objects"], *options["distractors"]["files"], *own_files):
             if entry.get("up", "z") is None:
                 entry["up"] = "z"  # where a file's own is another, and matters, that is one of the corrections
+        options = self._by_content(options)
 
         def meshes(entry: CadFiles) -> list[tuple[str, str]]:
             colors = isinstance(entry, Source) and "file" in entry.color.values and split.render.shading == "lit"
             return [(model.part, self._mesh(model, colors)) for model in entry.models]
 
-        named, corrections = [meshes(entry) for entry in split.sources()], earlier.corrections(split)
+        named = [meshes(entry) for entry in split.sources()]
+        corrections = earlier.corrections(split)
+        methods = [own for own in map(_method, (split.layout, split.camera.placement)) if own != FIRST_METHOD]
         current, *before = (  # until format 3, the key held the device
             files.digest(
-                RENDERING, name, [named, options | {"render": options["render"] | {"device": device}}, *corrections]
+                RENDERING,
+                name,
+                [named, options | {"render": options["render"] | {"device": device}}, *corrections, *methods],
             )
             for device in ("auto", "cpu", "gpu")
         )
         return Key(current, tuple(before))
 
     def _imported(self, name: str, source: Imported) -> Key:
-        photos = [files.digest(self._by_content(asdict(photo))) for photo in source.labelled.photos]
+        photos = [files.digest(self._by_content(_as_keyed(photo))) for photo in source.labelled.photos]
         key = files.digest(IMPORTING, [source.long_side_px, photos])
         if not source.deep:
             return Key(key)
@@ -150,6 +167,20 @@ class Keys:
             found = sorted({*path.rglob("[!.]*"), *files.walk(path)}) if path.is_dir() else [path]
             self._contents[path] = files.digest([files.file_digest(file) for file in found if file.is_file()])
         return self._contents[path]
+
+
+def _method(plugin: Configured[Plugin]) -> str:
+    if (method := vars(type(plugin.plugin)).get("METHOD")) is None:
+        return plugin.package
+    name = plugin.package.rpartition(" ")[0]
+    return FIRST_METHOD if (name, method) == ("absynth", 1) else f"{name} method {method}"
+
+
+def _as_keyed(photo: LabelledImage) -> dict[str, Any]:
+    """These names are part of the keys of earlier runs."""
+    names = "class_name", "bbox", "ignored", "segmentation", "part"
+    rows = [{name: getattr(annotation, name) for name in names} for annotation in photo.annotations]
+    return {"path": photo.path, "truths": rows, "size": photo.size}
 
 
 def _by_labelling(keys: Sequence[str]) -> Key:

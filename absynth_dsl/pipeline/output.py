@@ -1,31 +1,23 @@
 """The files of a stage. We replace or remove only files that we wrote, and keep what the user has changed in them."""
 
-import json
 import os
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from absynth_dsl import files
 from absynth_dsl.errors import AbsynthError, some_of
 from absynth_dsl.pipeline.folder import STATE
 from absynth_dsl.pipeline.keys import Key
+from absynth_dsl.system import files
+from absynth_dsl.system.record import StageRecord, Written
 
 REPLACED = "replaced"  # the folder of what a run would otherwise have destroyed
 TEXTS = ".txt", ".json", ".yaml"
 Note = Callable[[str], None]
-
-
-class Written(NamedTuple):
-    """A file as we left it. Of a linked one, and in format 2, there is only the size."""
-
-    size: int
-    modified_ns: int = 0
-    digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,35 +37,24 @@ class Output:
     def _record(self) -> Path:
         return self.root / STATE / f"{self.stage}.json"
 
-    def _read(self) -> tuple[str | None, dict[str, Written]]:
-        try:
-            record = json.loads(self._record.read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None, {}
-        return record["key"], {name: Written(*facts) for name, *facts in record["sizes"]}
-
-    def _write(self, key: str | None, written: dict[str, Written]) -> None:
-        rows = [[name, *facts] if facts.digest else [name, facts.size] for name, facts in written.items()]
-        files.write(self._record, json.dumps({"key": key, "sizes": rows}))
+    def record(self) -> StageRecord:
+        return StageRecord.read(self._record)
 
     def is_current(self, key: Key) -> bool:
-        stored, written = self._read()
-        if not key.accepts(stored):
+        record = self.record()
+        if not key.accepts(record.key) or (edited := record.changed(self.root)) is None:
             return False
-        try:
-            edited = [name for name, facts in written.items() if self._differs(name, facts)]
-        except FileNotFoundError:
-            return False
-        if edited and not (self.editable and all(written[name].digest or name.endswith(TEXTS) for name in edited)):
+        if not all(self.editable and (record.written[name].digest or name.endswith(TEXTS)) for name in edited):
             return False
         self._note_edits(edited)
         return True
 
-    def _differs(self, name: str, facts: Written) -> bool:
-        status = (path := self.root / name).stat()
-        if status.st_size != facts.size or not facts.digest or status.st_mtime_ns == facts.modified_ns:
-            return status.st_size != facts.size
-        return files.file_digest(path) != facts.digest
+    def is_edited(self, name: str) -> bool:
+        """Or not ours at all. While it was being replaced it counts as ours, and `replace` keeps any edit."""
+        record = self.record()
+        if record.key is None:
+            return name not in self.owned()
+        return name not in record.written or record.written[name].differs(self.root, name)
 
     def _note_edits(self, names: list[str]) -> None:
         if names:
@@ -83,7 +64,9 @@ class Output:
             )
 
     def owned(self) -> set[str]:
-        return set(self._journal.read_text("utf-8").splitlines()) - {""} if self._journal.exists() else set()
+        if not self._journal.exists():
+            return set(self.record().written)
+        return set(self._journal.read_text("utf-8").splitlines()) - {""}
 
     def refuse_others(self, *names: str) -> None:
         """Stop before long work whose result could not be written."""
@@ -96,38 +79,45 @@ class Output:
 
     def keep_whole(self) -> Path | None:
         """Gives the stage's folder a second name, unless it has none or is half replaced."""
-        if self._read()[0] is None or not (self.root / self.stage).is_dir():
+        if self.record().key is None or not (self.root / self.stage).is_dir():
             return None
-        kept, scratch = self._free_place(), self.root / STATE / REPLACED
+        kept = self._free_folder()
+        scratch = self.root / STATE / REPLACED
         shutil.rmtree(scratch, ignore_errors=True)
         files.link_tree(self.root / self.stage, scratch)
         kept.parent.mkdir(exist_ok=True)
         return scratch.rename(kept)
 
-    def _free_place(self) -> Path:
+    def _free_folder(self) -> Path:
         return files.unused(self.root / REPLACED / self.stage)
 
     def clear(self) -> None:
         if self.owned():
             self.replace(Key(""), iter(()))
 
-    def replace(self, key: Key, contents: files.Files) -> None:
-        (stored, before), owned, written = self._read(), self.owned(), dict[str, Written]()
-        recorded_ns, same_inputs = self._record.stat().st_mtime_ns if before else 0, key.accepts(stored)
-        place, stayed, moved = cache(self._free_place), list[str](), list[str]()
+    def replace(self, key: Key, contents: files.Files, ids: Any = None) -> None:
+        record = self.record()
+        owned = self.owned()
+        written: dict[str, Written] = {}
+        before = record.written
+        recorded_ns = self._record.stat().st_mtime_ns if before else 0
+        same_inputs = key.accepts(record.key)
+        aside = cache(self._free_folder)
+        stayed: list[str] = []
+        moved: list[str] = []
 
         def is_edited(name: str) -> bool:
             if name not in before or not (path := self.root / name).is_file():
                 return False
             facts = before[name]
             undigested = not facts.digest and name.endswith(TEXTS) and self.editable
-            return self._differs(name, facts) or (undigested and path.stat().st_mtime_ns > recorded_ns)
+            return facts.differs(self.root, name) or (undigested and path.stat().st_mtime_ns > recorded_ns)
 
         def set_aside(name: str) -> None:
-            files.link(self.root / name, place() / name.removeprefix(f"{self.stage}/"))
+            files.link(self.root / name, aside() / name.removeprefix(f"{self.stage}/"))
             moved.append(name)
 
-        self._write(None, before)  # what we wrote must still be known after an interruption
+        replace(record, key=None).write(self._record)  # what we wrote must still be known after an interruption
         os.utime(self._record, ns=(recorded_ns, recorded_ns))
         with self._journal.open("a", encoding="utf-8", buffering=1) as journal:
             for name, content in contents:
@@ -151,10 +141,10 @@ class Output:
             set_aside(name)
         _remove(self.root, map(Path, stale))
         files.write(self._journal, "\n".join(written))
-        self._write(key.current, written)
+        StageRecord(key.current, written, ids).write(self._record)
         self._note_edits(stayed)
         if moved:
-            self.note(f"Edited, but now out of date: {some_of(moved, 5)}. Your versions are kept in {place()}")
+            self.note(f"Edited, but now out of date: {some_of(moved, 5)}. Your versions are kept in {aside()}")
 
 
 def _put(path: Path, content: Path | bytes | Iterable[str]) -> Written:
@@ -167,7 +157,7 @@ def _put(path: Path, content: Path | bytes | Iterable[str]) -> Written:
 
 
 def _remove(root: Path, names: Iterable[Path]) -> None:
-    folders = set[Path]()
+    folders: set[Path] = set()
     for name in names:
         files.remove(root / name)
         folders.update(name.parents[:-1])

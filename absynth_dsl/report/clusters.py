@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from absynth_dsl import drawing, images
-from absynth_dsl.arrays import Array, Image
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.core import Array, Image
 from absynth_dsl.dataset.class_map import ClassMap
-from absynth_dsl.files import Files
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.plugin import Grouping
+from absynth_dsl.imaging import codecs, drawing, images
+from absynth_dsl.kinds import Grouping
+from absynth_dsl.system.files import Files
 
 PICTURES = {
     "groups": "The classes, each in a frame",
@@ -26,8 +26,9 @@ TILE, ROW = 112, 10  # a thumbnail's side, and how many are in a row
 def cluster_files(meshes: Mapping[str, Mesh], classes: ClassMap, grouping: Grouping) -> Files:
     from absynth_dsl.engines.portrait import thumbnail
 
-    parts, thumbnails = list(meshes), {part: thumbnail(mesh, TILE) for part, mesh in meshes.items()}
-    colors = {part: drawing.class_color(place) for part, place in classes.class_of.items()}
+    parts = list(meshes)
+    thumbnails = {part: thumbnail(mesh, TILE) for part, mesh in meshes.items()}
+    colors = {part: drawing.class_color(index) for part, index in classes.class_of.items()}
     groups = sorted(classes.classes.values(), key=len, reverse=True)
     pictures = {"groups": _framed([[(part, part) for part in group] for group in groups], thumbnails, colors)}
     if grouping.similarity is not None and len(parts) > 1:
@@ -36,12 +37,12 @@ def cluster_files(meshes: Mapping[str, Mesh], classes: ClassMap, grouping: Group
         pairs = sorted(nearest.items(), key=lambda pair: -pair[1][1])
         pictures["nearest"] = _framed([[(a, a), (b, f"{s:.2f} {b}")] for a, (b, s) in pairs], thumbnails, colors)
         order = [parts.index(part) for group in groups for part in group]
-        pictures["similarity"] = _matrix(grouping.similarity[np.ix_(order, order)], [parts[place] for place in order])
+        pictures["similarity"] = _matrix(grouping.similarity[np.ix_(order, order)], [parts[index] for index in order])
         rows = {part: {"part": other, "similarity": value} for part, (other, value) in nearest.items()}
         yield "clusters/nearest.json", [json.dumps(rows, indent=1, ensure_ascii=False)]
     if grouping.coordinates is not None:
         pictures["embedding"] = _scatter(grouping.coordinates, parts, colors)
-    yield from ((f"clusters/{name}.png", images.encode(picture)) for name, picture in pictures.items())
+    yield from ((f"clusters/{name}.png", codecs.encode(picture)) for name, picture in pictures.items())
 
 
 def _page(width: int, height: int) -> tuple[Pillow.Image, ImageDraw.ImageDraw]:
@@ -54,16 +55,20 @@ def _framed(
     groups: Sequence[Sequence[tuple[str, str]]], tiles: Mapping[str, Image], colors: Mapping[str, str]
 ) -> Image:
     """Each group is of parts with their captions. One that is longer than a row goes on in the next."""
-    width, height, placed, x, y = ROW * (TILE + 10), TILE + 32, [], 0, 0
+    width = ROW * (TILE + 10)
+    height = TILE + 32
+    placed = []
+    x = 0
+    y = 0
     for piece in (group[start : start + ROW] for group in groups for start in range(0, len(group), ROW)):
         x, y = (x, y) if x + len(piece) * TILE + 10 <= width else (0, y + height)
         placed.append((piece, x + 4, y + 4))
         x += len(piece) * TILE + 10
     page, pen = _page(width, y + height)
     for piece, x, y in placed:
-        for place, (part, caption) in enumerate(piece):
-            page.paste(Pillow.fromarray(tiles[part]), (x + place * TILE, y + 2))
-            pen.text((x + place * TILE + 5, y + TILE + 4), caption[:18], "black")
+        for index, (part, caption) in enumerate(piece):
+            page.paste(Pillow.fromarray(tiles[part]), (x + index * TILE, y + 2))
+            pen.text((x + index * TILE + 5, y + TILE + 4), caption[:18], "black")
         pen.rectangle((x, y, x + len(piece) * TILE, y + height - 10), outline=colors[piece[0][0]], width=2)
     return np.asarray(page)
 
@@ -71,14 +76,14 @@ def _framed(
 def _matrix(similarity: Array, parts: Sequence[str]) -> Image:
     cell = int(np.clip(900 // len(parts), 1, 28))
     margin, side = 130 * (cell >= 12), cell * len(parts)
-    shares = (similarity - similarity.min()) / max(np.ptp(similarity), 1e-9)
-    cells = (255 - shares[..., None] ** 2 * [235, 190, 90]).astype(np.uint8)
+    fractions = (similarity - similarity.min()) / max(np.ptp(similarity), 1e-9)
+    cells = (255 - fractions[..., None] ** 2 * [235, 190, 90]).astype(np.uint8)
     page, _ = _page(margin + side, margin + side)
     page.paste(Pillow.fromarray(images.resize_exactly(cells, side, side)), (margin, margin))
     if margin:
         names, pen = _page(margin, side)
-        for place, part in enumerate(parts):
-            pen.text((4, (place + 0.5) * cell), part[:20], "black", anchor="lm")
+        for index, part in enumerate(parts):
+            pen.text((4, (index + 0.5) * cell), part[:20], "black", anchor="lm")
         page.paste(names, (0, margin))
         page.paste(names.rotate(90, expand=True), (margin, 0))
     return np.asarray(page)
@@ -86,8 +91,8 @@ def _matrix(similarity: Array, parts: Sequence[str]) -> Image:
 
 def _scatter(coordinates: Array, parts: Sequence[str], colors: Mapping[str, str]) -> Image:
     page, pen = _page(860, 640)
-    places = (coordinates - coordinates.min(0)) / np.ptp(coordinates, axis=0).clip(1e-9) * [720, 600] + 20
-    for part, (x, y) in zip(parts, places.tolist(), strict=True):
+    points = (coordinates - coordinates.min(0)) / np.ptp(coordinates, axis=0).clip(1e-9) * [720, 600] + 20
+    for part, (x, y) in zip(parts, points.tolist(), strict=True):
         pen.circle((x, y), 5, colors[part], "black")
         if len(parts) <= 80:
             pen.text((x + 8, y), part[:18], "black", anchor="lm")

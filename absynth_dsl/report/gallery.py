@@ -1,67 +1,56 @@
 """The report's pictures, with their boxes and outlines apart so that they can be switched."""
 
 import base64
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 
-from absynth_dsl import drawing, images, masks
-from absynth_dsl.arrays import Image
-from absynth_dsl.dataset.annotations import Dataset
-from absynth_dsl.dataset.store import SceneFolder, View
-from absynth_dsl.model import MIN_SCORE
-from absynth_dsl.model.model import Detection
-from absynth_dsl.model.scores import Trial
-from absynth_dsl.motion import cut
-
-
-@dataclass(frozen=True)
-class Figure:
-    title: str
-    source: str
-    width: int
-    height: int
-    boxes: Sequence[drawing.Caption] = ()
-    outlines: Sequence[tuple[str, int]] = ()  # an SVG path, and the class that colours it
+from absynth_dsl.core import Annotation, Array
+from absynth_dsl.dataset.dataset import Dataset
+from absynth_dsl.dataset.store import View
+from absynth_dsl.imaging import codecs, images
+from absynth_dsl.imaging.drawing import Figure
+from absynth_dsl.kinds import Goal
+from absynth_dsl.model.validation import StoredResult
+from absynth_dsl.tasks.base import ImageResult, Task
+from absynth_dsl.tasks.detect import Detect
 
 
 def embedded(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def sample(dataset: Dataset, view: View, found: Sequence[Detection] | None) -> Iterator[Figure]:
-    names, rgb, annotations = dataset.class_map.names, view.rgb(), dataset.annotations(view)
-    boxes = [(a.box, a.class_id, names[a.class_id]) for a in annotations]
-    outlines = [(_path(a.label.mask_rle, rgb), a.class_id) for a in annotations if a.label.has_mask]
-    yield _figure(f"{view.name}: labels", rgb, boxes, outlines)
+def sample(dataset: Dataset, view: View, found: Sequence[Annotation] | None) -> list[dict[str, Any]]:
+    result = ImageResult(view.name, dataset.ground_truth(view), dataset.classes.instances(found or (), predicted=True))
+    labels, detections = Detect(Goal()).figures(result, view.rgb(), dataset.classes)
+    figures = [labels]
     if view.image != view.pass_files["rgb"]:
-        yield _figure("as exported", images.decode(view.image.read_bytes()))
-    if found is not None:
-        shown = [detection for detection in found if detection.score >= MIN_SCORE]
-        outlines = [(_path(d.segmentation["counts"], rgb), names.index(d.class_name)) for d in shown if d.segmentation]
-        yield _figure(f"detections of score {MIN_SCORE} or more", rgb, drawing.captions(shown, names), outlines)
+        figures.append(Figure("as exported", codecs.decode(view.image.read_bytes())))
+    return list(map(_as_svg, figures if found is None else [*figures, detections]))
 
 
-def mistake(dataset: Dataset, split: str, trial: Trial, classifier: bool) -> Iterator[Figure]:
-    views = SceneFolder(dataset.root, split, int(trial.source.partition("_")[0])).views()
-    view = next(view for view in views if view.name == trial.source)
-    if classifier:
-        title = f"{trial.truths[0].class_name}, taken for {trial.found[0].class_name} ({trial.found[0].score:.2f})"
-        yield _figure(title, cut(view.rgb(), trial.window) if trial.window else view.rgb())
-    else:
-        yield from sample(dataset, view, trial.found)
+def mistake(dataset: Dataset, split: str, task: Task, stored: StoredResult) -> list[dict[str, Any]]:
+    views = dataset.views(split, [int(stored.source.partition("_")[0])])
+    view = next(view for view in views if view.name == stored.source)
+    return list(map(_as_svg, task.figures(stored.restored(dataset.classes), view.rgb(), dataset.classes)))
 
 
-def _figure(
-    title: str, image: Image, boxes: Sequence[drawing.Caption] = (), outlines: Sequence[tuple[str, int]] = ()
-) -> Figure:
-    jpeg = images.encode(images.resize_long_side(image, min(640, max(image.shape))), ".jpg", 85)
-    return Figure(title, embedded(jpeg, "jpeg"), image.shape[1], image.shape[0], boxes, outlines)
+def _as_svg(figure: Figure) -> dict[str, Any]:
+    jpeg = codecs.encode(images.resize_long_side(figure.image, min(640, max(figure.image.shape))), ".jpg", 85)
+    height, width = figure.image.shape[:2]
+    outlines = [(_path(mask), color) for mask, color in figure.masks()]
+    return {
+        "title": figure.title,
+        "source": embedded(jpeg, "jpeg"),
+        "width": width,
+        "height": height,
+        "boxes": figure.boxes(),
+        "outlines": outlines,
+    }
 
 
-def _path(counts: str, image: Image) -> str:
-    mask = np.ascontiguousarray(masks.decode(counts, *image.shape[:2]))
-    loops = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1)[0]
+def _path(mask: Array) -> str:
+    loops = cv2.findContours(np.ascontiguousarray(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1)[0]
     return "".join(f"M{' '.join(map(str, loop.ravel()))}Z" for loop in loops)

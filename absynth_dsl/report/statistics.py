@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from absynth_dsl.arrays import Array
-from absynth_dsl.dataset.annotations import Dataset, is_tiny
+from absynth_dsl.core import Array
+from absynth_dsl.dataset.dataset import Dataset
 
 SIZES_PX = 12, 24, 48, 96, 192, 384
 VISIBILITIES = 0.25, 0.5, 0.75, 0.95
 SIZE_NAMES = [f"<{size}" for size in SIZES_PX] + ["more"]
-VISIBILITY_NAMES = [f"<{share:.0%}" for share in VISIBILITIES] + ["whole"]
+VISIBILITY_NAMES = [f"<{fraction:.0%}" for fraction in VISIBILITIES] + ["whole"]
 
 
 @dataclass
@@ -27,16 +27,21 @@ class Statistics:
 
     @classmethod
     def of(cls, dataset: Dataset, split: str) -> "Statistics":
-        images, classes, sizes, fractions = 0, [], [], []
-        rule, tiny, most = dataset.rule, 0, 0
+        images = 0
+        classes: list[int] = []
+        sizes: list[int] = []
+        fractions: list[float] = []
+        rule = dataset.rule
+        tiny = 0
+        most = 0
         for view in dataset.views(split):
             images += 1
-            tiny += sum(is_tiny(label, rule) and label.visible_fraction >= rule.min_visibility for label in view.labels)
-            most = max(most, len(annotations := dataset.annotations(view)))
-            for annotation in annotations:
-                classes.append(annotation.class_id)
-                sizes.append(max(annotation.label.box_amodal[2:]))
-                fractions.append(annotation.label.visible_fraction)
+            tiny += sum(rule.is_tiny(label) and rule.is_visible(label) for label in view.labels)
+            found = dataset.instances(view)
+            most = max(most, len(found.classes))
+            classes += found.classes.tolist()
+            sizes += [max(label.box_amodal[2:]) for label in found.labels]
+            fractions += [label.visible_fraction for label in found.labels]
         by_class = np.bincount(np.array(classes, int), minlength=len(dataset.class_map.names))
         return cls(images, by_class, _histogram(sizes, SIZES_PX), _histogram(fractions, VISIBILITIES), tiny, most)
 
@@ -46,7 +51,8 @@ class Statistics:
         if missing := [name for name, count in counts.items() if not count]:
             yield f"The split {split} has no label of {', '.join(missing)}. Add scenes, or move the camera."
         elif split == "train" and counts and min(counts.values()) * 20 < max(counts.values()):
-            rare, common = min(counts, key=counts.__getitem__), max(counts, key=counts.__getitem__)
+            rare = min(counts, key=counts.__getitem__)
+            common = max(counts, key=counts.__getitem__)
             yield f"{common} has over 20 times as many training labels as {rare}. Give {rare} a greater `weight`."
         if (small := self.sizes[:2].sum() / total) > 0.25:
             yield f"{small:.0%} of the parts in {split} are under {SIZES_PX[1]} pixels long. Move the camera closer."

@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 from PIL import ImageColor
 from pydantic import AfterValidator
 
-from absynth_dsl import hdris
-from absynth_dsl.errors import suggestion
-from absynth_dsl.options import (
+from absynth_dsl.assets import hdris
+from absynth_dsl.core.options import (
     Angle,
     Coordinate,
     Domain,
@@ -22,6 +21,7 @@ from absynth_dsl.options import (
     option,
     reals,
 )
+from absynth_dsl.errors import suggestion
 
 
 def srgb(color: str | list[float]) -> tuple[float, ...]:
@@ -66,7 +66,7 @@ class Appearance(Section):
     color: Annotated[Varying[Any], _COLOR, _colors("random", "file")] = option(
         "random", "A CSS colour, `[r, g, b]` from 0 to 1, `file` for the file's own colours, or `random`."
     )
-    marked: Share = added(0, "The share of `random` colours that have labels and patches of other colours.")
+    marked: Share = added(0, "The fraction of `random` colours that have labels and patches of other colours.")
 
 
 class Background(Section):
@@ -74,7 +74,7 @@ class Background(Section):
 
     images: Path | None = option(None, "A folder of photographs to lay on the floor.", json_schema_extra={"photos": 1})
     generated: Share | None = option(
-        None, "The share of floors with a generated picture. Left out: all, or a quarter if there are `images`."
+        None, "The fraction of floors with a generated picture. Left out: all, or a quarter if there are `images`."
     )
     pictures: Literal["all", "panoramas", "plain"] = added(
         "all", "Which are generated: every kind, views of the bundled HDRIs, or none but plain sheets."
@@ -106,7 +106,7 @@ class Lighting(Section):
     hdri: Annotated[
         Varying[str], Domain({"type": "string", "format": "name-or-path"}), AfterValidator(_known_hdris)
     ] = option({"choice": list(hdris.BUNDLED)}, "One of Blender's panoramas by name, or an .exr or .hdr file.")
-    rotation: Angle = option({"uniform": [0, 360]}, "The HDRI's turn about Z.")
+    rotation: Angle = option({"uniform": [0, 360]}, "The HDRI's rotation about Z.")
     intensity: Intensity = option(1, "The HDRI's strength. Each is first brought to the same mean.")
     ambient: Intensity = option(0, "Even light from all around, where 1 matches an HDRI of 1.")
     ambient_color: Color = option("white", "Its colour.")

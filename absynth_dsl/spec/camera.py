@@ -1,11 +1,12 @@
 """The camera: its lens, where it stands and what its sensor does."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from absynth_dsl.options import Angle, Coordinate, Length, Section, Share, Varying, integers, option, reals
-from absynth_dsl.spec.variants import DEFAULT_TYPES, by_type
+from absynth_dsl.core.options import Length, Section, Share, Varying, integers, option, reals
+from absynth_dsl.kinds import Placement
+from absynth_dsl.kinds.registry import PLACEMENTS, Configured
 
 DEFAULT_FOV = 45
 Side: TypeAlias = Annotated[int, Field(ge=16, le=8192)]
@@ -18,49 +19,6 @@ class Intrinsics(Section):
     fy: float = Field(gt=0, description="The focal length along y.")
     cx: float = Field(description="The principal point; the centre of the first pixel is at 0.")
     cy: float = Field(description="Likewise, along y.")
-
-
-class _Aimed(Section):
-    distance: Length | None = option(None, "From the point aimed at; left out, the camera frames the scene.")
-    roll: Angle = option(0, "The turn about the line of sight.")
-    aim_jitter: Share = option(0, "How far the aim strays from the middle, as a share of the scene's extent.")
-
-
-class Hemisphere(_Aimed):
-    """Views from above the floor, aimed at the middle of the scene."""
-
-    type: Literal["hemisphere"] = "hemisphere"
-    elevation: Annotated[Varying[float], reals(0, 90)] | None = option(
-        None, "Degrees above the floor; a `uniform` range is even over its area. Left out: 25 to 90, or 55 for a bin."
-    )
-    azimuth: Angle = option({"uniform": [0, 360]}, "Degrees from +X towards +Y.")
-
-
-class TopDown(_Aimed):
-    """Views straight down on the middle of the scene, with +X to the right."""
-
-    type: Literal["top_down"] = "top_down"
-
-
-class Viewpoint(Section):
-    """One place of the camera."""
-
-    position: tuple[Coordinate, Coordinate, Coordinate] = Field(description="Of the camera's centre.")
-    look_at: tuple[Coordinate, Coordinate, Coordinate] = option([0, 0, 0], "The point aimed at.")
-    roll: Angle = option(0, "The turn about the line of sight.")
-
-    @model_validator(mode="after")
-    def _has_direction(self) -> Self:
-        if all(len({*a.values, *b.values}) == 1 for a, b in zip(self.position, self.look_at, strict=True)):
-            raise ValueError("the camera cannot look at its own position")
-        return self
-
-
-class FixedViews(Section):
-    """Views from a list of places, which is gone through again if the split has more views."""
-
-    type: Literal["fixed"] = "fixed"
-    poses: tuple[Viewpoint, ...] = Field(description="The places.", min_length=1)
 
 
 class Effects(Section):
@@ -85,9 +43,7 @@ class Camera(Section):
     intrinsics: Intrinsics | None = option(None, "In place of `fov`.")
     orthographic: Length | None = option(None, "In place of `fov`: parallel rays, over a view of this width.")
     distortion: tuple[float, ...] = option([], "OpenCV's k1, k2, p1, p2 and k3; missing ones are 0.", max_length=5)
-    placement: Annotated[Hemisphere | TopDown | FixedViews, by_type(DEFAULT_TYPES["placement"])] = option(
-        {}, "Where the camera stands."
-    )
+    placement: Annotated[Configured[Placement], PLACEMENTS] = option({}, "Where the camera stands.")
     effects: Effects = option({}, "Exposure, blur, noise and compression.")
 
     @model_validator(mode="after")

@@ -8,8 +8,9 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError, validators
 
-from absynth_dsl.errors import Fault, suggestion
-from absynth_dsl.spec.document import Keys, Node
+from absynth_dsl.core.options import KeyPath
+from absynth_dsl.errors import Diagnostic, suggestion
+from absynth_dsl.spec.document import Node
 
 _TYPES = {
     "array": "a list",
@@ -44,20 +45,20 @@ def _flag_paths(validator: Any, name: str, instance: Any, schema: Any) -> Iterat
 _PathFinder = validators.extend(Draft202012Validator, {"format": _flag_paths})
 
 
-def check(root: Node, schema: dict[str, Any]) -> list[tuple[Keys, Fault]]:
-    """The faults, each with its place. On the way, scalars are read as their key wants them and paths made whole."""
+def check(root: Node, schema: dict[str, Any]) -> list[tuple[KeyPath, Diagnostic]]:
+    """The errors, each with its key. On the way, scalars are read as their key wants them and paths made whole."""
     for error in Draft202012Validator(schema).iter_errors(root.plain()):
         if error.validator == "type":
             _reread(root.find(error.absolute_path)[0], _wanted(error))
-    faults = [(keys, node.origin.fault(keys, "this item of the list is empty")) for keys, node in _empty_items(root)]
+    errors = [(keys, node.origin.error(keys, "this item of the list is empty")) for keys, node in _empty_items(root)]
     for error in _PathFinder(schema).iter_errors(root.plain()):
         node, keys = root.find(error.absolute_path)
         found = _resolve_path(node, error) if error.validator == "format" else _explain(node, error)
-        faults += [((*keys, *below), at.origin.fault((*keys, *below), message)) for at, below, message in found]
-    return faults
+        errors += [((*keys, *below), at.origin.error((*keys, *below), message)) for at, below, message in found]
+    return errors
 
 
-def _empty_items(node: Node, keys: Keys = ()) -> Iterator[tuple[Keys, Node]]:
+def _empty_items(node: Node, keys: KeyPath = ()) -> Iterator[tuple[KeyPath, Node]]:
     """The schema lets sections be `null`, which removes a key, but means nothing in a list."""
     if node.value is None and keys and isinstance(keys[-1], int):
         yield keys, node
@@ -80,7 +81,7 @@ def _reread(node: Node, wanted: list[str]) -> None:
         node.value = switch
 
 
-def _resolve_path(node: Node, error: Any) -> Iterator[tuple[Node, Keys, str]]:
+def _resolve_path(node: Node, error: Any) -> Iterator[tuple[Node, KeyPath, str]]:
     path = node.origin.folder / os.path.expanduser(node.text.replace("\\", "/"))  # noqa: PTH111
     if error.message == "name-or-path":
         # Unlike pathlib's, these do not raise on a name that is too long.
@@ -94,14 +95,16 @@ def _resolve_path(node: Node, error: Any) -> Iterator[tuple[Node, Keys, str]]:
         nearby = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
         yield node, (), f"no such file or folder: {node.value}; {suggestion(path.name, sorted(nearby))}"
     elif error.schema.get("photos"):
-        from absynth_dsl.photos import find_photos
+        from absynth_dsl.imaging.photos import find_photos
 
         if not find_photos([Path(node.value)]):
             yield node, (), f"there are no pictures in {node.value}"
 
 
-def _explain(node: Node, error: Any) -> Iterator[tuple[Node, Keys, str]]:
-    rule, limit, known = error.validator, error.validator_value, error.schema.get("properties", {})
+def _explain(node: Node, error: Any) -> Iterator[tuple[Node, KeyPath, str]]:
+    rule = error.validator
+    limit = error.validator_value
+    known = error.schema.get("properties", {})
     got = json.dumps(error.instance, ensure_ascii=False)
     got = got if len(got) <= 60 else f"{got[:57]}..."
     if rule == "additionalProperties":

@@ -1,57 +1,87 @@
-"""Faults that lie between sections, each of which is sound by itself."""
+"""Errors that lie between sections, each of which is sound by itself."""
 
 from collections.abc import Iterator
 
+from absynth_dsl.core import PIXEL_PASSES
+from absynth_dsl.core.names import folder_names
+from absynth_dsl.core.options import MAX_COUNT, KeyPath
 from absynth_dsl.errors import suggestion
+from absynth_dsl.kinds import ListedLayout
 from absynth_dsl.spec.datasets import REAL
-from absynth_dsl.spec.document import Keys
-from absynth_dsl.spec.layout import Fixed
-from absynth_dsl.spec.objects import MAX_COUNT
-from absynth_dsl.spec.scene import Scene, Spec, Split
+from absynth_dsl.spec.scene import Spec, Split
+
+RESERVED = (
+    "class_map",
+    "clusters",
+    "frames",
+    "jobs",
+    "logs",
+    "manifest",
+    "meshes",
+    "model",
+    "replaced",
+    "report",
+    "scores",
+    "seconds",
+)
+"""The names of a run's own folders and records."""
 
 
-def conflicts(scene: Scene, split: Split) -> Iterator[tuple[Keys, str]]:
+def conflicts(spec: Spec, split: Split) -> Iterator[tuple[KeyPath, str]]:
     camera, render = split.camera, split.render
     if render.engine == "fast" and render.shading == "lit" and camera.orthographic:
         yield ("camera", "orthographic"), "the fast engine cannot light this camera; use false_color, or kubric"
     if render.engine == "fast" and render.device == "gpu":
         yield ("render", "device"), "the fast engine runs on the CPU; use auto, or kubric"
 
-    counted = [(place, entry) for place, entry in enumerate(split.objects) if entry.count]
+    counted = [(index, entry) for index, entry in enumerate(split.objects) if entry.count]
     if sum(entry.count.support[1] * len(entry.models) for _, entry in counted if entry.count) > MAX_COUNT:
         yield ("objects",), f"the objects' counts may add up to more than the limit of {MAX_COUNT}"
-    if isinstance(split.layout, Fixed):
+    if isinstance(layout := split.layout.plugin, ListedLayout):
         parts = [model.part for entry in split.objects for model in entry.models]
-        for place, pose in enumerate(split.layout.poses):
-            if pose.part not in parts:
-                yield ("layout", "poses", place, "part"), f"no such part; {suggestion(pose.part, parts)}"
-        for place, _ in counted:
-            yield ("objects", place, "count"), "a fixed layout lists its instances itself"
+        for keys, part in layout.parts().items():
+            if part not in parts:
+                yield ("layout", *keys), f"no such part; {suggestion(part, parts)}"
+        for index, _ in counted:
+            yield ("objects", index, "count"), f"a {split.layout.type} layout lists its instances itself"
         if split.distractors.count.support[1]:
-            yield ("distractors", "count"), "a fixed layout has no place for distractors"
+            yield ("distractors", "count"), f"a {split.layout.type} layout has no place for distractors"
 
-    if "bop" in scene.export:
+    for export, title in spec.pose_exports():
+        remedy = f"remove this, or `{export}` from `export`"
         for key in ("orthographic", "distortion"):
             if getattr(camera, key):
-                yield ("camera", key), "BOP has only pinhole cameras; remove this, or `bop` from `export`"
-        for place, entry in enumerate(split.objects):
+                yield ("camera", key), f"{title} has only pinhole cameras; {remedy}"
+        for index, entry in enumerate(split.objects):
             if entry.size or entry.scale.support != (1, 1):
-                message = "BOP has each part at its true size; remove this, or `bop` from `export`"
-                yield ("objects", place, "size" if entry.size else "scale"), message
+                key = "size" if entry.size else "scale"
+                yield ("objects", index, key), f"{title} has each part at its true size; {remedy}"
 
 
-def dataset_conflicts(spec: Spec) -> Iterator[tuple[Keys, str]]:
+def scene_conflicts(spec: Spec) -> Iterator[tuple[KeyPath, str]]:
     scene = spec.scene
-    task = scene.train.plugin.goal().task if scene.train else "detect"
-    for name, source in spec.imported.items():
-        keys: Keys = ("real",) if name == REAL else ("splits", name)
-        if not source.labelled.has_boxes and task != "classify":
-            yield (*keys, "dataset"), "a folder for each class has no boxes, so it suits only `task: classify`"
-        if name != REAL:
-            for key in scene.splits[name].model_fields_set - {"dataset"}:
-                yield (*keys, key), "a split that has a `dataset` is not rendered; remove one of the two"
-            if "bop" in scene.export:
-                yield ("export",), f"BOP needs poses and depth, which the split {name} does not have"
+    for name in spec.imported.keys() - {REAL}:
+        for key in scene.splits[name].model_fields_set - {"dataset"}:
+            yield ("splits", name, key), "a split that has a `dataset` is not rendered; remove one of the two"
+        for _, title in spec.pose_exports():
+            yield ("export",), f"{title} needs poses and depth, which the split {name} does not have"
+    readers = {
+        ("augment", index): step.plugin.passes
+        for index, step in enumerate(scene.augment)
+        if {"train", REAL} & spec.imported.keys()
+    }
+    if spec.imported.keys() - {REAL}:
+        readers |= {
+            ("export", index): own.plugin.passes for index, own in enumerate(scene.export) if not own.plugin.needs_poses
+        }
+    for keys, passes in readers.items():
+        if lacking := set(passes) - {name for name, stored in PIXEL_PASSES.items() if stored.from_photos}:
+            yield keys, f"it needs the {min(lacking)} pass, which a `dataset` does not have"
+    for index, own in enumerate(scene.export):
+        if own.type in RESERVED or folder_names([own.type]) != [own.type]:
+            yield ("export", index), f"an export cannot have the folder `{own.type}`; its package must rename it"
+        elif own != spec.exporters()[own.type]:
+            yield ("export", index), f"{own.type} is listed twice, with different options"
     if scene.real and not scene.train:
         yield ("real",), "these pictures are mixed into training, but the scene has no `train`"
     if scene.cluster and not spec.splits:

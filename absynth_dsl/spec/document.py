@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import yaml
 
-from absynth_dsl.errors import Fault, SceneError
-from absynth_dsl.syntax import yaml_problem
+from absynth_dsl.core.options import KeyPath
+from absynth_dsl.core.syntax import yaml_problem
+from absynth_dsl.errors import Diagnostic, SceneError
 
-Keys: TypeAlias = tuple[str | int, ...]
 MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000  # with aliases expanded
 MAX_DEPTH = 32
@@ -27,9 +27,9 @@ class Origin:
     line: int
     folder: Path  # which relative paths start from
 
-    def fault(self, keys: Iterable[str | int], message: str) -> Fault:
+    def error(self, keys: Iterable[str | int], message: str) -> Diagnostic:
         key = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-        return Fault(self.source, self.line, key.removeprefix("."), message)
+        return Diagnostic(self.source, self.line, key.removeprefix("."), message)
 
 
 @dataclass(eq=False)
@@ -48,9 +48,10 @@ class Node:
             return dict(enumerate(self.value))
         return self.value if isinstance(self.value, dict) else {}
 
-    def find(self, keys: Iterable[str | int]) -> tuple["Node", Keys]:
+    def find(self, keys: Iterable[str | int]) -> tuple["Node", KeyPath]:
         """The deepest node on the way of `keys`, and the keys that led to it. Keys that it lacks are passed over."""
-        node, way = self, []
+        node = self
+        way = []
         for key in keys:
             if key in (children := node.children()):
                 node = children[key]
@@ -58,73 +59,73 @@ class Node:
         return node, tuple(way)
 
 
-def read(path: Path, faults: list[Fault]) -> Node:
+def read(path: Path, errors: list[Diagnostic]) -> Node:
     origin = Origin(str(path), 0, path.absolute().parent)
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise SceneError([origin.fault((), f"cannot be read: {error.strerror}")]) from error
+        raise SceneError([origin.error((), f"cannot be read: {error.strerror}")]) from error
     if len(content) > MAX_BYTES:
-        raise SceneError([origin.fault((), f"a scene file may hold at most {MAX_BYTES >> 20} MB")])
-    root = parse(content, replace(origin, line=1), faults)
+        raise SceneError([origin.error((), f"a scene file may hold at most {MAX_BYTES >> 20} MB")])
+    root = parse(content, replace(origin, line=1), errors)
     if not isinstance(root.value, dict):
-        raise SceneError([root.origin.fault((), "a scene is a mapping of keys, such as `version: 1` and `objects:`")])
+        raise SceneError([root.origin.error((), "a scene is a mapping of keys, such as `version: 1` and `objects:`")])
     return root
 
 
-def parse(content: bytes | str, origin: Origin, faults: list[Fault]) -> Node:
-    """Faults that leave the rest readable are added to `faults`. An origin at line 0 has no lines."""
+def parse(content: bytes | str, origin: Origin, errors: list[Diagnostic]) -> Node:
+    """Errors that leave the rest readable are added to `errors`. An origin at line 0 has no lines."""
     try:
         root = yaml.compose(content, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line, message = yaml_problem(error)
-        raise SceneError([replace(origin, line=line if origin.line else 0).fault((), message)]) from error
+        raise SceneError([replace(origin, line=line if origin.line else 0).error((), message)]) from error
     except yaml.reader.ReaderError as error:
-        raise SceneError([origin.fault((), f"not UTF-8 text ({error.reason}); save it as UTF-8")]) from error
+        raise SceneError([origin.error((), f"not UTF-8 text ({error.reason}); save it as UTF-8")]) from error
     except RecursionError as error:
-        raise SceneError([origin.fault((), f"nested more than {MAX_DEPTH} deep")]) from error
-    return Node(None, origin) if root is None else _Builder(origin, faults).build(root, (), root)
+        raise SceneError([origin.error((), f"nested more than {MAX_DEPTH} deep")]) from error
+    return Node(None, origin) if root is None else _Builder(origin, errors).build(root, (), root)
 
 
 @dataclass
 class _Builder:
     origin: Origin
-    faults: list[Fault]
+    errors: list[Diagnostic]
     values: int = 0
 
-    def build(self, node: yaml.Node, keys: Keys, place: yaml.Node) -> Node:
-        origin = replace(self.origin, line=place.start_mark.line + 1) if self.origin.line else self.origin
+    def build(self, node: yaml.Node, keys: KeyPath, marked: yaml.Node) -> Node:
+        origin = replace(self.origin, line=marked.start_mark.line + 1) if self.origin.line else self.origin
         self.values += 1
         if self.values > MAX_VALUES or len(keys) > MAX_DEPTH:
             limits = f"more than {MAX_VALUES:,} values, or nested more than {MAX_DEPTH} deep, with aliases expanded"
-            raise SceneError([origin.fault(keys[:1], limits)])
+            raise SceneError([origin.error(keys[:1], limits)])
         if not node.tag.endswith((":str", ":seq", ":map")):
-            self.faults.append(origin.fault(keys, "YAML tags are not supported"))
+            self.errors.append(origin.error(keys, "YAML tags are not supported"))
         if isinstance(node, yaml.SequenceNode):
             return Node([self.build(item, (*keys, index), item) for index, item in enumerate(node.value)], origin)
         if isinstance(node, yaml.MappingNode):
             return Node(self._mapping(node, keys), origin)
         quoted = isinstance(node, yaml.ScalarNode) and node.style
         if not node.value and not quoted and keys[-1:] == ("color",):
-            self.faults.append(origin.fault(keys, "has no value; `#` starts a comment, so quote it: '#ff8800'"))
+            self.errors.append(origin.error(keys, "has no value; `#` starts a comment, so quote it: '#ff8800'"))
         return Node(node.value if quoted else _scalar(node.value), origin, node.value)
 
-    def _mapping(self, node: yaml.MappingNode, keys: Keys) -> dict[str, Node]:
+    def _mapping(self, node: yaml.MappingNode, keys: KeyPath) -> dict[str, Node]:
         entries: dict[str, Node] = {}
         for key_node, value_node in node.value:
             key = key_node.value if isinstance(key_node, yaml.ScalarNode) else "?"
             child = self.build(value_node, (*keys, key), key_node)
             if key in entries:
                 first = f", first on line {entries[key].origin.line}" if self.origin.line else ""
-                self.faults.append(child.origin.fault((*keys, key), f"this key is repeated{first}"))
+                self.errors.append(child.origin.error((*keys, key), f"this key is repeated{first}"))
             entries[key] = child
         if merged := entries.pop("<<", None):
             for base in merged.value if isinstance(merged.value, list) else [merged]:
                 if isinstance(base.value, dict):
                     entries = base.value | entries
                 else:
-                    self.faults.append(merged.origin.fault((*keys, "<<"), "expected the alias of a mapping"))
+                    self.errors.append(merged.origin.error((*keys, "<<"), "expected the alias of a mapping"))
         return entries
 
 

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from absynth_dsl.errors import Fault, SceneError
-from absynth_dsl.options import Kind
+from absynth_dsl.core.options import Kind
+from absynth_dsl.core.variants import DEFAULT_TYPES
+from absynth_dsl.errors import Diagnostic, SceneError
 from absynth_dsl.spec import document
 from absynth_dsl.spec.document import Node, Origin
-from absynth_dsl.spec.variants import DEFAULT_TYPES
 
 MAX_EXTENDS = 32
 
@@ -47,9 +47,9 @@ def _combines(old: Node, new: Node, key: str) -> bool:
     return old_type is None or "type" not in new.value or new.value["type"].text == old_type
 
 
-def read_extended(path: Path, faults: list[Fault], children: tuple[Path, ...] = ()) -> Node:
+def read_extended(path: Path, errors: list[Diagnostic], children: tuple[Path, ...] = ()) -> Node:
     """A scene file over the files that it extends."""
-    root = document.read(path, faults)
+    root = document.read(path, errors)
     extends = root.value.pop("extends", None)
     if extends is None or extends.value is None:
         return merge(None, root)
@@ -62,24 +62,24 @@ def read_extended(path: Path, faults: list[Fault], children: tuple[Path, ...] = 
     elif len(chain) > MAX_EXTENDS:
         problem = f"more than {MAX_EXTENDS} files extend each other"
     else:
-        return merge(read_extended(base, faults, chain), root)
-    raise SceneError([*faults, extends.origin.fault(["extends"], problem)])
+        return merge(read_extended(base, errors, chain), root)
+    raise SceneError([*errors, extends.origin.error(["extends"], problem)])
 
 
-def apply_setting(root: Node, setting: str, faults: list[Fault]) -> Node:
+def apply_setting(root: Node, setting: str, errors: list[Diagnostic]) -> Node:
     """`key.path=value`, where the value is YAML and a number in the path picks an item of a list."""
     origin = Origin(f"--set {setting}", 0, Path.cwd())
     path, equals, text = setting.partition("=")
     keys = re.sub(r"\[(\d+)]", r".\1", path.strip()).split(".")
     if not equals or not all(keys) or len(keys) > document.MAX_DEPTH:
-        faults.append(origin.fault((), "expected key.path=value"))
+        errors.append(origin.error((), "expected key.path=value"))
     elif keys[0] == "extends":
-        faults.append(origin.fault((), "`extends` can only be given in a file"))
+        errors.append(origin.error((), "`extends` can only be given in a file"))
     else:
         try:
-            return merge(root, _override(root, keys, document.parse(text, origin, faults)))
+            return merge(root, _override(root, keys, document.parse(text, origin, errors)))
         except SceneError as error:
-            faults += error.faults
+            errors += error.faults
     return root
 
 
@@ -91,8 +91,9 @@ def _override(old: Node | None, keys: list[str], value: Node) -> Node:
         child = old.value.get(key) if old and isinstance(old.value, dict) else None
         return Node({key: _override(child, rest, value)}, value.origin)
     if not key.isdecimal() or int(key) >= len(old.value):
-        message = f"expected the place of one of the list's {len(old.value)} items, from 0, in place of '{key}'"
-        raise SceneError([value.origin.fault((), message)])
-    items, place = list(old.value), int(key)
-    items[place] = merge(items[place], _override(items[place], rest, value))
+        message = f"expected the index of one of the list's {len(old.value)} items, from 0, in place of '{key}'"
+        raise SceneError([value.origin.error((), message)])
+    items = list(old.value)
+    index = int(key)
+    items[index] = merge(items[index], _override(items[index], rest, value))
     return Node([item for item in items if item.value is not None], old.origin)

@@ -1,37 +1,13 @@
 """The parts of a scene, and the distractors among them."""
 
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import model_validator
 
-from absynth_dsl import cad
-from absynth_dsl.formats import Unit
-from absynth_dsl.options import Length, Section, Share, Varying, added, integers, option, reals
+from absynth_dsl.assets import cad
+from absynth_dsl.assets.cad_files import CadFiles
+from absynth_dsl.core.options import Count, Length, Share, Varying, added, option, reals
 from absynth_dsl.spec.appearance import Appearance
-
-MAX_COUNT = 2000
-Count: TypeAlias = Annotated[Varying[int], integers(0, MAX_COUNT)]
-
-
-class CadFiles(Section):
-    file: Path = Field(
-        description="A CAD file, a folder, or a pattern such as `parts/*.stl`.", json_schema_extra={"pattern_ok": True}
-    )
-    unit: Unit | None = option(None, "Of STL, OBJ, PLY and OFF files, which state none, and of glTF if not metres.")
-    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = option(
-        None, "The file's axis that points up when upright. Left out: `z`, or `y` for glTF."
-    )
-    _models: list[cad.Model] = PrivateAttr()
-
-    @model_validator(mode="after")
-    def _read(self) -> Self:
-        self._models = cad.load_models(self.file, self.unit, getattr(self, "split", False))
-        return self
-
-    @property
-    def models(self) -> list[cad.Model]:
-        return self._models
 
 
 class Source(Appearance, CadFiles):
@@ -41,9 +17,10 @@ class Source(Appearance, CadFiles):
     size: Length | None = option(None, "Shown with its longest side this long, in place of its true size.")
     scale: Annotated[Varying[float], reals(0.001, 1000)] = option(1, "A factor on the size of each instance.")
 
-    def length_mm(self, model: cad.Model) -> tuple[float, float]:
+    def length_mm(self, model: cad.CadPart) -> tuple[float, float]:
         """The least and the greatest that an instance is likely to have."""
-        (low, high), sizes = self.scale.likely, self.size.likely if self.size else [max(model.size_mm)] * 2
+        low, high = self.scale.likely
+        sizes = self.size.likely if self.size else [max(model.size_mm)] * 2
         return low * sizes[0], high * sizes[1]
 
     @model_validator(mode="after")
@@ -74,15 +51,15 @@ class Distractors(Appearance):
 
     count: Count = option(0, "How many in a scene.")
     files: tuple[Source, ...] = option([], "CAD files to draw them from; left out, they are generated shapes.")
-    distorted: Share = option(0, "The share of generated shapes that are strongly distorted copies of the parts.")
-    alike: Share = added(0, "The share that take a part's `color` and `material`, so that those alone name no part.")
+    distorted: Share = option(0, "The fraction of generated shapes that are strongly distorted copies of the parts.")
+    alike: Share = added(0, "The fraction that take a part's `color` and `material`, so that those alone name no part.")
     size: Annotated[Varying[float], reals(0.05, 20)] = option(
         {"log_uniform": [0.5, 1.5]}, "A generated shape's length, as a multiple of that of a random part."
     )
 
 
 def distinct_parts(entries: tuple[Objects, ...]) -> tuple[Objects, ...]:
-    seen: dict[str, tuple[cad.Model, Any]] = {}
+    seen: dict[str, tuple[cad.CadPart, Any]] = {}
     for entry in entries:
         for model in entry.models:
             other, class_name = seen.setdefault(model.part, (model, entry.class_name))

@@ -4,22 +4,54 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    create_model,
+    field_validator,
+)
 
-from absynth_dsl import cad
-from absynth_dsl.devices import CHOICES, Device
-from absynth_dsl.job import Pass
-from absynth_dsl.names import LONGEST_FOLDER, folder_names, spellings
-from absynth_dsl.options import Section, added, option
-from absynth_dsl.plugin import Augmentation, Clusterer, OnDevice, Style, Trainer
-from absynth_dsl.plugin.kinds import StyleStack
-from absynth_dsl.plugin.registry import AUGMENTATIONS, CLUSTERERS, STYLES, TRAINERS, Configured
+from absynth_dsl.assets import cad
+from absynth_dsl.assets.cad_files import CadFiles
+from absynth_dsl.core import Pass
+from absynth_dsl.core.devices import CHOICES, Device
+from absynth_dsl.core.names import LONGEST_FOLDER, folder_names, spellings
+from absynth_dsl.core.options import Section, option
+from absynth_dsl.dataset import class_map
+from absynth_dsl.dataset.class_map import ClassMap
+from absynth_dsl.dataset.label_rule import Labels
+from absynth_dsl.dataset.styling import Styling
+from absynth_dsl.kinds import (
+    Augmentation,
+    Clusterer,
+    Exporter,
+    Layout,
+    ListedLayout,
+    OnDevice,
+    Style,
+    StyleStack,
+    Trainer,
+)
+from absynth_dsl.kinds.registry import (
+    AUGMENTATIONS,
+    CLUSTERERS,
+    EXPORTERS,
+    LAYOUTS,
+    STYLES,
+    TRAINERS,
+    Configured,
+    configure,
+)
 from absynth_dsl.spec.appearance import Background, Lighting
 from absynth_dsl.spec.camera import Camera
 from absynth_dsl.spec.datasets import REAL, Imported, Real
-from absynth_dsl.spec.layout import Layout
-from absynth_dsl.spec.objects import CadFiles, Distractors, Objects, distinct_parts
-from absynth_dsl.spec.variants import from_group
+from absynth_dsl.spec.objects import Distractors, Objects, distinct_parts
+
+if TYPE_CHECKING:
+    from absynth_dsl.tasks.base import Task
 
 DEFAULT_SPLITS = {"train": {"scenes": 100, "views": 10}, "val": {"scenes": 10, "views": 2}}
 
@@ -34,14 +66,6 @@ class Render(Section):
     device: Literal["auto", "cpu", "gpu"] = option("auto", "For Kubric; `auto` takes the GPUs if there are any.")
 
 
-class Labels(Section):
-    """What the exports and training count as a label."""
-
-    boxes: Literal["visible", "amodal"] = option("visible", "Around what is seen, or with what is hidden as well.")
-    min_visibility: float = option(0.1, "An instance with a smaller visible fraction has no label.", ge=0, le=1)
-    min_pixels: int = added(10, "Nor has a rendered instance with fewer visible pixels.", ge=1)
-
-
 class Setup(Section):
     """The sections that a split may override."""
 
@@ -53,7 +77,7 @@ class Setup(Section):
         description="The parts to detect. Only a scene of datasets needs none.",
     )
     distractors: Distractors = option({}, "Unlabelled objects.")
-    layout: Layout = option({}, "How the objects lie.")
+    layout: Annotated[Configured[Layout | ListedLayout], LAYOUTS] = option({}, "How the objects lie.")
     camera: Camera = option({}, "The camera.")
     lighting: Lighting = option({}, "The light.")
     background: Background = option({}, "The floor.")
@@ -69,8 +93,7 @@ class Split(_Size, Setup):
     """A split with its overrides merged in."""
 
     def sources(self) -> list[CadFiles]:
-        container = getattr(self.layout, "container", None)
-        return [*self.objects, *self.distractors.files, *([container] if isinstance(container, CadFiles) else [])]
+        return [*self.objects, *self.distractors.files, *self.layout.plugin.sources()]
 
 
 # An override is a fragment, so it is checked only once it is merged into a `Split`.
@@ -94,6 +117,10 @@ def _as_folders(splits: dict[str, SplitEntry]) -> dict[str, SplitEntry]:
     return splits
 
 
+def _by_name(exporter: Configured[Exporter]) -> Any:
+    return exporter.as_yaml() if exporter.plugin.model_fields_set else exporter.type
+
+
 SplitName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,63}$")]
 
 
@@ -108,22 +135,22 @@ class Scene(Setup):
     labels: Labels = option({}, "Boxes, and the visibility thresholds.")
     device: Device = option("auto", f"Where styles, clustering and training run their networks: {CHOICES}.")
     style: Annotated[
-        tuple[Annotated[Configured[Style], from_group(STYLES)], ...],
+        tuple[Annotated[Configured[Style], STYLES], ...],
         Field(max_length=3),
         BeforeValidator(lambda style: [style] if isinstance(style, dict) else style),
     ] = option([], "A line style, or up to three as channels; left out, images stay in colour.")
-    augment: tuple[Annotated[Configured[Augmentation], from_group(AUGMENTATIONS)], ...] = option(
+    augment: tuple[Annotated[Configured[Augmentation], AUGMENTATIONS], ...] = option(
         [], "Applied in order, to the train split only."
     )
-    cluster: Annotated[Configured[Clusterer], from_group(CLUSTERERS)] | None = option(
+    cluster: Annotated[Configured[Clusterer], CLUSTERERS] | None = option(
         None, "Merges parts that look alike into one class."
     )
     class_map: Path | None = option(None, "A `class_map.json` to follow, in place of `class` and `cluster`.")
-    export: tuple[Literal["yolo", "yolo_segment", "yolo_classify", "coco", "bop"], ...] = option(
-        ["yolo", "coco"], "The dataset's formats."
+    export: tuple[Annotated[Configured[Exporter], EXPORTERS, PlainSerializer(_by_name)], ...] = option(
+        ["yolo", "coco"], "The dataset's formats, each a name or a mapping with `type` and options."
     )
     real: Real | None = option(None, "Labelled photographs to mix into training.")
-    train: Annotated[Configured[Trainer], from_group(TRAINERS)] | None = option(
+    train: Annotated[Configured[Trainer], TRAINERS] | None = option(
         None, "The trainer; left out, the run ends with the exports."
     )
 
@@ -175,6 +202,14 @@ class Spec:
         return max(rendered.camera.resolution) if rendered else self.imported["train"].long_side_px
 
     @property
+    def task(self) -> "Task | None":
+        if not self.scene.train:
+            return None
+        from absynth_dsl.tasks import task_of  # a scene that trains nothing is validated without OpenCV
+
+        return task_of(self.scene.train.plugin.goal())
+
+    @property
     def device(self) -> str:
         """Which the model is scored on: that of its training."""
         trainer = self.scene.train and self.scene.train.plugin
@@ -189,11 +224,15 @@ class Spec:
                 named |= {name: name for name in source.labelled.names if name not in known}
         return named
 
-    def label_names(self) -> list[str]:
-        """The datasets' classes, as they spell them."""
-        return sorted({name for source in self.imported.values() for name in source.labelled.names})
+    def stated_classes(self) -> ClassMap:
+        """Before any clustering."""
+        if self.scene.class_map:
+            return class_map.read(self.scene.class_map, self.class_by_part())
+        if cluster := self.scene.cluster:  # for its errors
+            class_map.from_classes(self.class_by_part(), (), cluster.plugin.apart, cluster.plugin.together)
+        return class_map.from_classes(self.class_by_part())
 
-    def parts(self) -> dict[str, cad.Model]:
+    def parts(self) -> dict[str, cad.CadPart]:
         """The labelled parts of all splits, in the order of their entries."""
         return {model.part: model for entry in self.objects() for model in entry.models}
 
@@ -202,3 +241,16 @@ class Spec:
 
     def augment(self, split: str) -> tuple[Configured[Augmentation], ...]:
         return self.scene.augment if split in ("train", REAL) else ()
+
+    def styling(self, split: str) -> Styling:
+        return Styling(self.scene.style_stack, [step.plugin for step in self.augment(split)])
+
+    def exporters(self) -> dict[str, Configured[Exporter]]:
+        """By name. The `semantic` pass is one too."""
+        semantic = any("semantic" in split.render.passes for split in self.splits.values())
+        implied = [configure(EXPORTERS, "semantic")] if semantic else []
+        return {own.type: own for own in (*self.scene.export, *implied)}
+
+    def pose_exports(self) -> list[tuple[str, str]]:
+        """Each export that needs poses, with the name of its format."""
+        return [(own.type, type(own.plugin).__name__) for own in self.scene.export if own.plugin.needs_poses]

@@ -8,11 +8,11 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from absynth_dsl.core.variants import switch
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.plugin import Plugin
-from absynth_dsl.plugin.registry import GROUPS, Group
+from absynth_dsl.kinds import Plugin
+from absynth_dsl.kinds.registry import EXPORTERS, GROUPS, Group
 from absynth_dsl.spec.scene import Scene, Setup
-from absynth_dsl.spec.variants import switch
 
 
 class _Generator(GenerateJsonSchema):
@@ -34,7 +34,10 @@ def scene_schema(only: Collection[str] | None = None) -> dict[str, Any]:
         if isinstance(node.get("plugins"), str):
             node["$ref"] = f"#/$defs/{node.pop('plugins')}"
     for group in GROUPS:
-        definitions[group.name] = switch({name: _options(group, name, only, definitions) for name in group.installed()})
+        variants = {name: _options(group, name, only, definitions) for name in group.installed()}
+        definitions[group.name] = switch(variants, group.default)
+    by_name = {"if": {"type": "string"}, "then": {"enum": list(EXPORTERS.installed())}}
+    keys["export"]["items"] = {"type": ["string", "object"], "else": keys["export"]["items"]} | by_name
     keys["style"] |= {"type": ["object", "array"], "if": {"type": "object"}, "then": keys["style"]["items"]}
     [(pattern, split)] = keys["splits"].pop("patternProperties").items()
     keys["splits"] |= {"propertyNames": {"pattern": pattern}, "additionalProperties": split}

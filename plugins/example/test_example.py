@@ -1,4 +1,4 @@
-from absynth_example import Pencil, Specks
+from absynth_example import Csv, Pencil, Row, Specks
 
 from absynth_dsl.conformance import check
 
@@ -9,3 +9,11 @@ def test_pencil():
 
 def test_specks():
     check(Specks(share=0.1))
+
+
+def test_row():
+    check(Row(gap=5))
+
+
+def test_csv():
+    check(Csv())

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from absynth_dsl.arrays import Array, kernel
+from absynth_dsl.core import Array, kernel
 
 
 @kernel
@@ -12,8 +12,11 @@ def round_edges(depth: Array, normal: Array, ray_x: Array, ray_y: Array) -> Arra
     """No real edge is as sharp as CAD's, and it catches the light. Where a neighbour falls away behind a pixel's
     tangent plane, the normal leans towards it."""
     height, width = depth.shape
-    result, pixel, half = normal.copy(), ray_x[1] - ray_x[0], np.float32(0.5)
-    leans, inner = np.empty(width - 2, np.int32), ray_x[1:-1]
+    result = normal.copy()
+    pixel = ray_x[1] - ray_x[0]
+    half = np.float32(0.5)
+    leans = np.empty(width - 2, np.int32)
+    inner = ray_x[1:-1]
     for y in range(1, height - 1):
         nx, ny, nz, dy = normal[0, y, 1:-1], normal[1, y, 1:-1], normal[2, y, 1:-1], ray_y[y]
         left, z, right, above, below = (
@@ -31,7 +34,9 @@ def round_edges(depth: Array, normal: Array, ray_x: Array, ray_y: Array) -> Arra
             leans[x] = 3 * downwards + sideways
         for x in range(width - 2):
             if leans[x]:
-                a, b, c = nx[x] + 0.6 * ((leans[x] + 4) % 3 - 1), ny[x] + 0.6 * ((leans[x] + 4) // 3 - 1), nz[x]
+                a = nx[x] + 0.6 * ((leans[x] + 4) % 3 - 1)
+                b = ny[x] + 0.6 * ((leans[x] + 4) // 3 - 1)
+                c = nz[x]
                 length = math.sqrt(a * a + b * b + c * c)
                 result[0, y, x + 1], result[1, y, x + 1], result[2, y, x + 1] = a / length, b / length, c / length
     return result
@@ -41,18 +46,24 @@ def round_edges(depth: Array, normal: Array, ray_x: Array, ray_y: Array) -> Arra
 def smooth_edges(radiance: Array, bodies: Array, depth: Array, normal: Array) -> Array:
     """Blends each pixel at a silhouette or crease with its neighbours. The other passes keep their hard edges."""
     height, width = bodies.shape
-    edge, ids, z, n = np.zeros((height, width), np.bool_), bodies.ravel(), depth.ravel(), normal.reshape(3, -1)
+    edge = np.zeros((height, width), np.bool_)
+    ids = bodies.ravel()
+    z = depth.ravel()
+    n = normal.reshape(3, -1)
     for step in (1, width):
         differs = np.empty(len(z) - step, np.bool_)
         nx, ny, nz, next_x, next_y, next_z = n[0], n[1], n[2], n[0, step:], n[1, step:], n[2, step:]
-        next_ids, next_depth, flat = ids[step:], z[step:], edge.ravel()
+        next_ids = ids[step:]
+        next_depth = z[step:]
+        flat = edge.ravel()
         for i in range(len(differs)):
             crease = nx[i] * next_x[i] + ny[i] * next_y[i] + nz[i] * next_z[i] < np.float32(0.9)
             differs[i] = (ids[i] != next_ids[i]) | crease | (abs(z[i] - next_depth[i]) > np.float32(0.01) * z[i])
         for side in (flat, flat[step:]):
             for i in range(len(differs)):
                 side[i] |= differs[i]
-    result, weights = radiance.copy(), np.array([0.18, 0.64, 0.18], np.float32)
+    result = radiance.copy()
+    weights = np.array([0.18, 0.64, 0.18], np.float32)
     for y in range(1, height - 1):
         for x in range(1, width - 1):
             if edge[y, np.uint64(x)]:

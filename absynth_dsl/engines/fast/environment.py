@@ -6,8 +6,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from absynth_dsl import hdris
-from absynth_dsl.arrays import Array
+from absynth_dsl.assets import hdris
+from absynth_dsl.core import Array
 
 SIDE = 128
 ROUGHNESS = (0.0, 0.25, 0.45, 0.7, 1.0)  # of each level; the last is the light on a matte surface
@@ -16,7 +16,7 @@ BRIGHT = 12  # radiance above this goes to the lamp, so that it casts a shadow
 
 @dataclass(frozen=True)
 class Environment:
-    levels: Array  # (5, SIDE, SIDE, 4) octahedral maps: the sky's radiance, and the share of the lobe on the floor
+    levels: Array  # (5, SIDE, SIDE, 4) octahedral maps: the sky's radiance, and the fraction of the lobe on the floor
     lamp_direction: Array
     lamp_color: Array
     lamp_softness_deg: float

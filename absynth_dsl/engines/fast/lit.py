@@ -5,17 +5,17 @@ import math
 import cv2
 import numpy as np
 
-from absynth_dsl import hdris, textures
-from absynth_dsl.arrays import Array
-from absynth_dsl.colors import LINEAR_FROM_BYTE
+from absynth_dsl.assets import hdris, textures
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.core import Array, Camera, Job
+from absynth_dsl.core.job import SPOT_BLEND, Light
 from absynth_dsl.engines.fast import shadows
 from absynth_dsl.engines.fast.edges import round_edges, smooth_edges
 from absynth_dsl.engines.fast.environment import ROUGHNESS, SIDE, environment, look_up
-from absynth_dsl.engines.fast.shading import FLOOR_LEVELS, LAMP, MATERIAL, TEXTURE_SIDE, shade
-from absynth_dsl.engines.surfaces import Surfaces
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.job import SPOT_BLEND, Camera, Job, Light
+from absynth_dsl.engines.fast.shading import LAMP, MATERIAL, MIP_LEVELS, TEXTURE_SIDE, shade
+from absynth_dsl.engines.gbuffer import GBuffer
+from absynth_dsl.imaging.colors import LINEAR_FROM_BYTE
 
 SUN_MM = 1e8
 
@@ -30,46 +30,53 @@ class LitScene:
         self._reach_mm = float(np.median(radii[: job.labelled or None] or [1]))
 
         self._lighting = lighting = job.lighting
-        sky, lights = environment(lighting.hdri, bool(job.floor)), list(lighting.lights)
-        self._sky_turn = transforms.about_z(-lighting.rotation_deg).astype(np.float32)
+        sky = environment(lighting.hdri, bool(job.floor))
+        lights = list(lighting.lights)
+        self._sky_rotation = transforms.about_z(-lighting.rotation_deg).astype(np.float32)
         self._sky = sky.levels.copy()
         self._sky[..., :3] = sky.levels[..., :3] * lighting.intensity + (1 - sky.levels[..., 3:]) * lighting.ambient
         if (color := sky.lamp_color * lighting.intensity).max() > 0.02:
-            towards = (sky.lamp_direction @ self._sky_turn).tolist()
+            towards = (sky.lamp_direction @ self._sky_rotation).tolist()
             lights.append(
                 Light(type="sun", position_mm=towards, color=color.tolist(), softness_deg=sky.lamp_softness_deg)
             )
-        self._lamps, self._maps = np.zeros(len(lights), LAMP), []
+        self._lamps = np.zeros(len(lights), LAMP)
+        self._maps = []
         on_floor = self._sky[-1, SIDE // 2, SIDE // 2, :3].copy()
-        for place, light in enumerate(lights):
+        for index, light in enumerate(lights):
             distance = SUN_MM if light.type == "sun" else math.hypot(*light.position_mm)
             towards = np.divide(light.position_mm, math.hypot(*light.position_mm))
             near = towards * min(distance, 50 * radius)  # from farther off, a map's depths would lose their precision
             self._maps.append(cast := shadows.shadow_map(near, light.softness_deg, casters, radius, job.cameras[0]))
-            self._lamps[place] = towards * distance, np.multiply(light.color, distance**2), cast.spread, _beam(light)
+            self._lamps[index] = towards * distance, np.multiply(light.color, distance**2), cast.spread, _beam(light)
             on_floor += np.multiply(light.color, towards[2])
 
         self._materials, self._pictures = _materials(job)
         self._floor = np.zeros((3, 3), np.float32)
         if job.floor:
-            small = TEXTURE_SIDE >> (FLOOR_LEVELS - 1)
-            mean = LINEAR_FROM_BYTE[self._pictures[FLOOR_LEVELS - 1, :small, :small]].mean((0, 1))
+            small = TEXTURE_SIDE >> (MIP_LEVELS - 1)
+            mean = LINEAR_FROM_BYTE[self._pictures[MIP_LEVELS - 1, :small, :small]].mean((0, 1))
             lit = on_floor * self._materials[-1]["color"] * 0.85  # some of it lies in shadow
             self._floor[:] = lit, mean, job.floor.world_from_body.translation_mm
 
-    def radiance(self, camera: Camera, surfaces: Surfaces, colors: Array) -> Array:
+    def radiance(self, camera: Camera, gbuffer: GBuffer, colors: Array) -> Array:
         """(H, W, 3). `colors` (3, H, W) are those of the meshes that show their own."""
         world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)).astype(np.float32)
         ray_x, ray_y = transforms.rays(camera)
-        seen = surfaces.body, surfaces.depth, round_edges(surfaces.depth, surfaces.normal, ray_x, ray_y), colors
-        light = self._sky, self._sky_turn, self._floor, shadows.openness(camera, surfaces, self._maps, self._reach_mm)
+        seen = gbuffer.body, gbuffer.depth, round_edges(gbuffer.depth, gbuffer.normal, ray_x, ray_y), colors
+        light = (
+            self._sky,
+            self._sky_rotation,
+            self._floor,
+            shadows.visibility(camera, gbuffer, self._maps, self._reach_mm),
+        )
         radiance = shade(seen, (world_from_camera, ray_x, ray_y), self._materials, self._pictures, self._lamps, light)
-        if not surfaces.body.all():
-            right, down, ahead = (self._sky_turn @ world_from_camera[:3, :3]).T
+        if not gbuffer.body.all():
+            right, down, ahead = (self._sky_rotation @ world_from_camera[:3, :3]).T
             directions = ray_x[:, None] * right + (ray_y[:, None] * down + ahead)[:, None]
             sky = look_up(hdris.load(self._lighting.hdri, 512)[0], directions)
             np.copyto(
-                radiance, sky * self._lighting.intensity + self._lighting.ambient, where=surfaces.body[..., None] == 0
+                radiance, sky * self._lighting.intensity + self._lighting.ambient, where=gbuffer.body[..., None] == 0
             )
         return smooth_edges(radiance, *seen[:3])
 
@@ -85,23 +92,25 @@ def _materials(job: Job) -> tuple[Array, Array]:
     """A record for each body, and the pictures that they index. The first pictures are the floor's levels."""
     others = (body.material.texture for body in job.bodies if body is not job.floor)
     names = list(dict.fromkeys(texture.image for texture in others if texture))
-    pictures = np.empty((FLOOR_LEVELS + len(names), TEXTURE_SIDE, TEXTURE_SIDE, 3), np.uint8)
+    pictures = np.empty((MIP_LEVELS + len(names), TEXTURE_SIDE, TEXTURE_SIDE, 3), np.uint8)
     floor = job.floor and job.floor.material.texture
     level = textures.texture(floor.image) if floor else np.full_like(pictures[0], 255)
-    for place in range(FLOOR_LEVELS):
-        pictures[place, : len(level), : len(level)] = level
+    for index in range(MIP_LEVELS):
+        pictures[index, : len(level), : len(level)] = level
         level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    for place, name in enumerate(names, FLOOR_LEVELS):
-        pictures[place] = textures.texture(name)
+    for index, name in enumerate(names, MIP_LEVELS):
+        pictures[index] = textures.texture(name)
 
     records = np.zeros(max(1, len(job.bodies)), MATERIAL)
-    for place, body in enumerate(job.bodies):
-        look, texture_from_world, picture = body.material, np.zeros((3, 4)), 0
+    for index, body in enumerate(job.bodies):
+        look = body.material
+        texture_from_world = np.zeros((3, 4))
+        picture = 0
         if look.texture:
             texture_from_world = np.linalg.inv(transforms.matrix(body.world_from_body))[:3] / look.texture.size_mm
             texture_from_world[:2, 3] += look.texture.offset
-            picture = 0 if body is job.floor else FLOOR_LEVELS + names.index(look.texture.image)
-        records[place] = (
+            picture = 0 if body is job.floor else MIP_LEVELS + names.index(look.texture.image)
+        records[index] = (
             look.color or (1, 1, 1),
             look.color is None,
             look.metallic,

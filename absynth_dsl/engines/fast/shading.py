@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl import textures
-from absynth_dsl.arrays import Array, inline, kernel
-from absynth_dsl.colors import LINEAR_FROM_BYTE
+from absynth_dsl.assets import textures
+from absynth_dsl.core import Array, inline, kernel
 from absynth_dsl.engines.fast.environment import SIDE
+from absynth_dsl.imaging.colors import LINEAR_FROM_BYTE
 
-FLOOR_LEVELS = 5  # the floor's picture, halved again and again, so that it does not shimmer in the distance
+MIP_LEVELS = 5  # of the floor's mipmaps, so that it does not shimmer in the distance
 TEXTURE_SIDE = textures.SIDE
 MATERIAL = np.dtype(
     [
@@ -51,7 +51,7 @@ def _dot(a: Triple, b: Triple) -> np.float32:
 
 
 @inline
-def _turned(rows: tuple[Triple, Triple, Triple], v: Triple) -> Triple:
+def _rotated(rows: tuple[Triple, Triple, Triple], v: Triple) -> Triple:
     return _dot(rows[0], v), _dot(rows[1], v), _dot(rows[2], v)
 
 
@@ -66,8 +66,8 @@ def _times(a: Triple, b: Triple) -> Triple:
 
 
 @inline
-def _mix(a: Triple, b: Triple, share: np.float32) -> Triple:
-    return _plus(_plus(a, a, -share), b, share)
+def _mix(a: Triple, b: Triple, weight: np.float32) -> Triple:
+    return _plus(_plus(a, a, -weight), b, weight)
 
 
 @inline
@@ -92,7 +92,9 @@ def _sample(pictures: Array, picture: int, side: int, u: np.float32, v: np.float
     x = (ONE - abs(u - TWO * np.floor(u * HALF) - ONE)) * span
     y = abs(v - TWO * np.floor(v * HALF) - ONE) * span
     i, j = np.uint32(min(x, span)), np.uint32(min(y, span))
-    right, below, across = np.uint32(i + 1), np.uint32(j + 1), x - np.float32(i)
+    right = np.uint32(i + 1)
+    below = np.uint32(j + 1)
+    across = x - np.float32(i)
     upper = _mix(_texel(pictures, picture, j, i), _texel(pictures, picture, j, right), across)
     lower = _mix(_texel(pictures, picture, below, i), _texel(pictures, picture, below, right), across)
     return _mix(upper, lower, y - np.float32(j))
@@ -102,7 +104,9 @@ def _sample(pictures: Array, picture: int, side: int, u: np.float32, v: np.float
 def _octahedral(direction: Triple) -> np.float32:
     """The number of the texel, in a map of the sphere."""
     scale = ONE / (abs(direction[0]) + abs(direction[1]) + abs(direction[2]) + TINY)
-    u, v, fold = direction[0] * scale, direction[1] * scale, max(-direction[2] * scale, ZERO)
+    u = direction[0] * scale
+    v = direction[1] * scale
+    fold = max(-direction[2] * scale, ZERO)
     u, v = u + (fold if u > ZERO else -fold), v + (fold if v > ZERO else -fold)
     half = np.float32(SIDE / 2 - 0.01)
     return np.floor((v + ONE) * half) * np.float32(SIDE) + np.floor((u + ONE) * half)
@@ -142,29 +146,32 @@ def shade(
 
     It goes along spans of one body, with a field of `work` for each quantity. The steps that read no table are then
     loops that the processor takes eight pixels at a time."""
-    (bodies, depth, normal, colors), (world_from_camera, ray_x, ray_y), (sky, sky_turn, floor, openness) = (
-        seen,
-        view,
-        light,
-    )
+    bodies, depth, normal, colors = seen
+    world_from_camera, ray_x, ray_y = view
+    sky, sky_rotation, floor, visibility = light
     height, width = bodies.shape
-    radiance, work, sky = np.empty((height, width, 3), np.float32), np.ones(FIELDS, np.float32), sky.reshape(-1, 4)
+    radiance = np.empty((height, width, 3), np.float32)
+    work = np.ones(FIELDS, np.float32)
+    sky = sky.reshape(-1, 4)
     floor_map = materials[-1].texture_from_world
     texels_per_mm_px = np.float32(TEXTURE_SIDE * abs(floor_map[0, 0]) * (ray_x[1] - ray_x[0]))
     for y in range(height):
         x = 0
         while x < width:
-            body, start, limit = bodies[y, x], np.uint64(x), min(width, x + SPAN)
+            body = bodies[y, x]
+            start = np.uint64(x)
+            limit = min(width, x + SPAN)
             while x < limit and bodies[y, x] == body:
                 x += 1
             if body == 0:
                 continue
-            material, count = materials[body - 1], np.uint64(x) - start
+            material = materials[body - 1]
+            count = np.uint64(x) - start
             lanes = (count + np.uint64(7)) & ~np.uint64(7)
             for i in range(count):
                 _put(work, NORMAL, i, (normal[0, y, start + i], normal[1, y, start + i], normal[2, y, start + i]))
-                _put(work, SEEN, i, (ray_x[start + i], depth[y, start + i], openness[0, y, start + i]))
-            _geometry(work, lanes, world_from_camera, ray_y[y], sky_turn)
+                _put(work, SEEN, i, (ray_x[start + i], depth[y, start + i], visibility[0, y, start + i]))
+            _geometry(work, lanes, world_from_camera, ray_y[y], sky_rotation)
             for i in range(count):
                 albedo = material.color[0], material.color[1], material.color[2]
                 if material.own_colors:
@@ -175,7 +182,7 @@ def shade(
             _sky(work, count, material, sky, floor, floor_map, pictures)
             for k in range(len(lamps)):
                 for i in range(count):
-                    work[np.uint64(UNSHADED) + i] = openness[k + 1, y, start + i]
+                    work[np.uint64(UNSHADED) + i] = visibility[k + 1, y, start + i]
                 _lamp(work, lanes, lamps[k], material.roughness)
             _reflect(work, lanes, material.metallic, material.roughness, _times(_row(floor, 0), _row(floor, 1)))
             for i in range(count):
@@ -184,12 +191,12 @@ def shade(
 
 
 @inline
-def _geometry(work: Array, lanes: Unsigned, world_from_camera: Array, ray_y: np.float32, sky_turn: Array) -> None:
-    turn, to_sky = _rows(world_from_camera), _rows(sky_turn)
+def _geometry(work: Array, lanes: Unsigned, world_from_camera: Array, ray_y: np.float32, sky_rotation: Array) -> None:
+    rotation, to_sky = _rows(world_from_camera), _rows(sky_rotation)
     eye = world_from_camera[0, 3], world_from_camera[1, 3], world_from_camera[2, 3]
     for i in range(lanes):
         ray_x, depth, _ = _get(work, SEEN, i)
-        ray, n = _turned(turn, (ray_x, ray_y, ONE)), _turned(turn, _get(work, NORMAL, i))
+        ray, n = _rotated(rotation, (ray_x, ray_y, ONE)), _rotated(rotation, _get(work, NORMAL, i))
         to_eye = _plus(BLACK, ray, -ONE / math.sqrt(_dot(ray, ray)))
         facing = max(_dot(n, to_eye), np.float32(0.01))
         mirrored = _plus(_plus(BLACK, to_eye, -ONE), n, TWO * facing)
@@ -197,22 +204,23 @@ def _geometry(work: Array, lanes: Unsigned, world_from_camera: Array, ray_y: np.
         _put(work, WORLD_NORMAL, i, n)
         _put(work, TO_EYE, i, to_eye)
         _put(work, MIRRORED, i, mirrored)
-        _put(work, LOOKS, i, (facing, _octahedral(_turned(to_sky, mirrored)), _octahedral(_turned(to_sky, n))))
+        _put(work, LOOKS, i, (facing, _octahedral(_rotated(to_sky, mirrored)), _octahedral(_rotated(to_sky, n))))
 
 
 @inline
 def _texture(work: Array, count: Unsigned, material: Any, pictures: Array, texels_per_mm_px: np.float32) -> None:
     m, strength, first = material.texture_from_world, material.strength, material.picture
-    turn, offset = _rows(m), (m[0, 3], m[1, 3], m[2, 3])
+    rotation = _rows(m)
+    offset = (m[0, 3], m[1, 3], m[2, 3])
     for i in range(count):
-        p = _plus(_turned(turn, _get(work, POINT, i)), offset, ONE)
+        p = _plus(_rotated(rotation, _get(work, POINT, i)), offset, ONE)
         u, v, picture, side = p[0], p[1], first, TEXTURE_SIDE
         if picture == 0:
             texels = texels_per_mm_px * _get(work, SEEN, i)[1] / math.sqrt(_get(work, LOOKS, i)[0])
-            while texels > 1.7 and picture < FLOOR_LEVELS - 1:
+            while texels > 1.7 and picture < MIP_LEVELS - 1:
                 texels, picture, side = texels * HALF, picture + 1, side >> 1
         else:
-            axis = _turned(turn, _get(work, WORLD_NORMAL, i))
+            axis = _rotated(rotation, _get(work, WORLD_NORMAL, i))
             if abs(axis[0]) > max(abs(axis[1]), abs(axis[2])):
                 u = p[2]
             elif abs(axis[1]) > abs(axis[2]):
@@ -229,13 +237,17 @@ def _texture(work: Array, count: Unsigned, material: Any, pictures: Array, texel
 def _sky(
     work: Array, count: Unsigned, material: Any, sky: Array, floor: Array, floor_map: Array, pictures: Array
 ) -> None:
-    floor_mean, roughness, level = _times(_row(floor, 0), _row(floor, 1)), material.roughness, int(material.level)
+    floor_mean = _times(_row(floor, 0), _row(floor, 1))
+    roughness = material.roughness
+    level = int(material.level)
     between, blur = material.level - np.float32(level), 1 + int(roughness * 7)
     for i in range(count):
-        (_, reflected, faced), mirrored, below = _get(work, LOOKS, i), _get(work, MIRRORED, i), floor_mean
+        _, reflected, faced = _get(work, LOOKS, i)
+        mirrored = _get(work, MIRRORED, i)
+        below = floor_mean
         if roughness < HALF and mirrored[2] < -0.02:
             point = _get(work, POINT, i)
-            p = _turned(_rows(floor_map), _plus(point, mirrored, (floor[2, 2] - point[2]) / mirrored[2]))
+            p = _rotated(_rows(floor_map), _plus(point, mirrored, (floor[2, 2] - point[2]) / mirrored[2]))
             pattern = _sample(pictures, blur, TEXTURE_SIDE >> blur, p[0] + floor_map[0, 3], p[1] + floor_map[1, 3])
             below = _mix(_times(_row(floor, 0), pattern), floor_mean, roughness * TWO)
         sharper, softer = _surroundings(sky, level, reflected, below), _surroundings(sky, level + 1, reflected, below)
@@ -250,14 +262,13 @@ def _lamp(work: Array, lanes: Unsigned, lamp: Any, roughness: np.float32) -> Non
         (lamp.position[0], lamp.position[1], lamp.position[2]),
         (lamp.color[0], lamp.color[1], lamp.color[2]),
     )
-    axis, edge, fading = (
-        _plus(BLACK, position, ONE / math.sqrt(_dot(position, position))),
-        lamp.beam[0],
-        lamp.beam[1] - lamp.beam[0],
-    )
+    axis = _plus(BLACK, position, ONE / math.sqrt(_dot(position, position)))
+    edge = lamp.beam[0]
+    fading = lamp.beam[1] - lamp.beam[0]
     alpha = min(roughness * roughness + lamp.spread * HALF, ONE) + np.float32(0.005)
     for i in range(lanes):
-        to_lamp, facing = _plus(position, _get(work, POINT, i), -ONE), _get(work, LOOKS, i)[0]
+        to_lamp = _plus(position, _get(work, POINT, i), -ONE)
+        facing = _get(work, LOOKS, i)[0]
         nearness = ONE / math.sqrt(_dot(to_lamp, to_lamp))
         cosine = max(_dot(_get(work, WORLD_NORMAL, i), to_lamp) * nearness, ZERO)
         power = cosine * nearness * nearness * work[np.uint64(UNSHADED) + i] * (HALF + HALF * _get(work, SEEN, i)[2])
@@ -274,7 +285,8 @@ def _lamp(work: Array, lanes: Unsigned, lamp: Any, roughness: np.float32) -> Non
 def _reflect(work: Array, lanes: Unsigned, metallic: np.float32, roughness: np.float32, floor_mean: Triple) -> None:
     """The radiance takes the place of the albedo."""
     for i in range(lanes):
-        albedo, slant = _get(work, ALBEDO, i), ONE - _get(work, LOOKS, i)[0]
+        albedo = _get(work, ALBEDO, i)
+        slant = ONE - _get(work, LOOKS, i)[0]
         # Light that bounces between bright surfaces fills their creases.
         diffuse = _plus(_get(work, DIFFUSE, i), _times(albedo, floor_mean), (ONE - _get(work, SEEN, i)[2]) * HALF)
         grazing = slant * slant * slant * slant * slant * (ONE - roughness)

@@ -1,4 +1,4 @@
-"""Cast shadows from shadow maps, and contact shadows from the depth pass. Both are found at half resolution."""
+"""Shadow maps, and screen-space ambient occlusion. Both are computed at half resolution."""
 
 import math
 from dataclasses import dataclass
@@ -6,21 +6,20 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from absynth_dsl.arrays import Array, kernel
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.core import Array, Camera, kernel
+from absynth_dsl.engines.gbuffer import GBuffer
 from absynth_dsl.engines.raster import Canvas
-from absynth_dsl.engines.surfaces import Surfaces
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.job import Camera
 
 MAP_SIDE = 640
 TAPS = 8
-_turns = (np.arange(TAPS) * 2.4 + np.arange(9)[:, None] * 2 * np.pi * 4 / 9)[..., None] - np.array([0, np.pi / 2])
+_angles = (np.arange(TAPS) * 2.4 + np.arange(9)[:, None] * 2 * np.pi * 4 / 9)[..., None] - np.array([0, np.pi / 2])
 _radii = (np.arange(TAPS) + (np.arange(9)[:, None] + 0.5) / 9)[..., None] / TAPS
 # A spiral of taps for each pixel of a 3x3 tile, so that a 3x3 blur gathers 72 different ones.
-_DISC = (np.cos(_turns) * _radii**0.5).astype(np.float32)
+_DISC = (np.cos(_angles) * _radii**0.5).astype(np.float32)
 _OUTWARDS = np.sqrt(np.arange(1, TAPS + 1) / TAPS).astype(np.float32)
-_CLOSE_DISC = (np.cos(_turns) * _radii**1.7).astype(np.float32)
+_CLOSE_DISC = (np.cos(_angles) * _radii**1.7).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def shadow_map(
 ) -> ShadowMap:
     """`radius_mm` about the origin holds all the casters."""
     distance = float(np.linalg.norm(position_mm))
-    pose = transforms.pose(transforms.turning_up(-position_mm / distance), np.array([0, 0, distance]))
+    pose = transforms.pose(transforms.rotation_to_z(-position_mm / distance), np.array([0, 0, distance]))
     focal, middle = MAP_SIDE / 2 / math.tan(math.asin(min(0.9, radius_mm / distance))), MAP_SIDE / 2 - 0.5
     lens = {"width": MAP_SIDE, "height": MAP_SIDE, "fx": focal, "fy": focal, "cx": middle, "cy": middle}
     canvas = Canvas(like.model_copy(update=lens | {"camera_from_world": pose, "near_mm": distance / 100}))
@@ -46,12 +45,12 @@ def shadow_map(
     return ShadowMap(transforms.matrix(pose), focal, canvas.inverse_depth, spread)
 
 
-def openness(camera: Camera, surfaces: Surfaces, maps: list[ShadowMap], reach_mm: float) -> Array:
+def visibility(camera: Camera, gbuffer: GBuffer, maps: list[ShadowMap], reach_mm: float) -> Array:
     """(1 + lamps, H, W): how much of the sky, within `reach_mm`, and of each lamp a pixel sees."""
     ray_x, ray_y = transforms.rays(camera)
-    depth = np.ascontiguousarray(surfaces.depth[::2, ::2])
+    depth = np.ascontiguousarray(gbuffer.depth[::2, ::2])
     points = np.stack([ray_x[::2] * depth, ray_y[::2, None] * depth, depth])
-    normal = np.ascontiguousarray(surfaces.normal[:, ::2, ::2])
+    normal = np.ascontiguousarray(gbuffer.normal[:, ::2, ::2])
     world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world))
     planes = [_sky(points, normal, np.float32(reach_mm), np.float32(camera.fx / 2))]
     coarse = (np.ascontiguousarray(array[:, ::2, ::2]) for array in (points, normal))
@@ -73,7 +72,9 @@ def _sky(points: Array, normal: Array, reach: np.float32, focal: np.float32) -> 
             z = points[2, y, x]
             if z == 0:
                 continue
-            radius, tile, hidden = reach * focal / z, y % 3 * 3 + x % 3, np.float32(0)
+            radius = reach * focal / z
+            tile = y % 3 * 3 + x % 3
+            hidden = np.float32(0)
             for tap in range(TAPS):
                 i = np.uint32(min(max(int(x + 0.5 + _CLOSE_DISC[tile, tap, 0] * radius), 0), width - 1))
                 j = np.uint32(min(max(int(y + 0.5 + _CLOSE_DISC[tile, tap, 1] * radius), 0), height - 1))
@@ -90,7 +91,8 @@ def _lamp(points: Array, normal: Array, m: Array, inverse_depth: Array, size: Ar
     """Shadows that are sharp where they start and soften with distance. All is float32, which is the faster."""
     focal, spread, reach = size
     _, height, width = points.shape
-    result, nearnesses = np.ones((height, width), np.float32), inverse_depth.ravel()
+    result = np.ones((height, width), np.float32)
+    nearnesses = inverse_depth.ravel()
     zero, one, last, middle = np.float32(0), np.float32(1), np.float32(MAP_SIDE - 1), np.float32(MAP_SIDE / 2)
     for y in range(height):
         for x in range(width):
@@ -109,7 +111,9 @@ def _lamp(points: Array, normal: Array, m: Array, inverse_depth: Array, size: Ar
             facing = abs(m[2, 0] * normal[0, y, x] + m[2, 1] * normal[1, y, x] + m[2, 2] * normal[2, y, x])
             slope = math.sqrt(max(one - facing * facing, zero)) / (facing + np.float32(1e-6))
             slope = min(slope, np.float32(4)) + np.float32(0.2)
-            tile, radius, blocked = np.uint32(y % 3 * 3 + x % 3), spread * reach * per_mm, zero
+            tile = np.uint32(y % 3 * 3 + x % 3)
+            radius = spread * reach * per_mm
+            blocked = zero
             for _ in range(2):  # first find how far off the casters are, then sample a penumbra that wide
                 blocked, gap = zero, zero
                 for tap in range(TAPS):

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from absynth_dsl.arrays import Array
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.core import Array, Job
+from absynth_dsl.engines.gbuffer import GBuffer
 from absynth_dsl.engines.kubric.scene import build_scene, place_camera
 from absynth_dsl.engines.kubric.view import shared_view
 from absynth_dsl.engines.raster import Canvas
-from absynth_dsl.engines.surfaces import Surfaces
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.job import Job
 
 
 def start(device: str) -> None:
@@ -28,7 +27,7 @@ def blend_file(job: Job, meshes: MeshStore) -> bytes:
     return view.saved()
 
 
-def render(job: Job, meshes: MeshStore) -> Iterator[tuple[Surfaces, Array | None]]:
+def render(job: Job, meshes: MeshStore) -> Iterator[tuple[GBuffer, Array | None]]:
     view, objects = build_scene(job, meshes)
     for camera in job.cameras:
         place_camera(view, camera)
@@ -41,5 +40,5 @@ def render(job: Job, meshes: MeshStore) -> Iterator[tuple[Surfaces, Array | None
         for body in job.bodies[: job.labelled]:
             canvas.draw(meshes[body.mesh], transforms.world_from_mesh(body), silhouette=True)
         normal = np.ascontiguousarray(normal, np.float32)
-        surfaces = Surfaces(layers.body, depth.astype(np.float32), normal, canvas.silhouettes, view.device)
-        yield surfaces, layers.radiance if job.shading == "lit" else None
+        gbuffer = GBuffer(layers.body, depth.astype(np.float32), normal, canvas.silhouettes, view.device)
+        yield gbuffer, layers.radiance if job.shading == "lit" else None

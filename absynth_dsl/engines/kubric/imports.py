@@ -7,8 +7,8 @@ from importlib.metadata import PackageNotFoundError, version
 from importlib.util import module_from_spec
 from types import SimpleNamespace
 
-from absynth_dsl import host
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.system import host
 
 try:
     version("kubric-nightly")
@@ -23,7 +23,8 @@ except ImportError as error:
         "apt-get install libx11-6 libxi6 libxrender1 libxfixes3 libxxf86vm1 libsm6 libxkbcommon0 libgl1"
     ) from error
 
-_stand_in, _real = module_from_spec(ModuleSpec("tensorflow", None)), sys.modules.get("tensorflow")
+_stand_in = module_from_spec(ModuleSpec("tensorflow", None))
+_real = sys.modules.get("tensorflow")
 _gfile = SimpleNamespace(GFile=open, copy=lambda source, path, overwrite=False: shutil.copyfile(source, path))
 vars(_stand_in)["io"] = SimpleNamespace(gfile=_gfile)
 sys.modules["tensorflow"] = _real or _stand_in

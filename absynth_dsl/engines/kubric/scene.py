@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl import hdris, textures
-from absynth_dsl.arrays import Array
+from absynth_dsl.assets import hdris, textures
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.assets.geometry.transforms import METRES_PER_MM
+from absynth_dsl.core import Array, Body, Camera, Job
+from absynth_dsl.core.job import SPOT_BLEND, Light, Lighting
 from absynth_dsl.engines.kubric.imports import bpy, kubric
-from absynth_dsl.engines.kubric.view import MendedBlender, MeshObject, shared_view
-from absynth_dsl.geometry import transforms
-from absynth_dsl.geometry.store import MeshStore
-from absynth_dsl.geometry.transforms import METRES_PER_MM
-from absynth_dsl.job import SPOT_BLEND, Body, Camera, Job, Light, Lighting
+from absynth_dsl.engines.kubric.view import Blender45Renderer, MeshObject, shared_view
 
 
-def build_scene(job: Job, meshes: MeshStore) -> tuple[MendedBlender, list[MeshObject]]:
-    view, lit = shared_view(), job.shading == "lit"
+def build_scene(job: Job, meshes: MeshStore) -> tuple[Blender45Renderer, list[MeshObject]]:
+    view = shared_view()
+    lit = job.shading == "lit"
     view.clear()
     view.choose_device(job.device)
     view.samples_per_pixel, view.use_denoising = (job.samples, True) if lit else (1, False)
@@ -28,7 +29,7 @@ def build_scene(job: Job, meshes: MeshStore) -> tuple[MendedBlender, list[MeshOb
     return view, objects
 
 
-def add_bodies(view: MendedBlender, job: Job, meshes: MeshStore) -> list[MeshObject]:
+def add_bodies(view: Blender45Renderer, job: Job, meshes: MeshStore) -> list[MeshObject]:
     objects = []
     for body in job.bodies:
         look = body.material
@@ -41,11 +42,12 @@ def add_bodies(view: MendedBlender, job: Job, meshes: MeshStore) -> list[MeshObj
     return objects
 
 
-def place_camera(view: MendedBlender, camera: Camera) -> None:
+def place_camera(view: Blender45Renderer, camera: Camera) -> None:
     lens = view.scene.camera
     lens.focal_length, lens.shift_x, lens.shift_y, aspect = transforms.blender_lens(camera, lens.sensor_width)
     data = lens.linked_objects[view].data  # one camera serves as both kinds, since Kubric cannot swap it mid-scene
-    data.type, data.ortho_scale = "ORTHO" if camera.orthographic else "PERSP", camera.width / camera.fx * METRES_PER_MM
+    data.type = "ORTHO" if camera.orthographic else "PERSP"
+    data.ortho_scale = camera.width / camera.fx * METRES_PER_MM
     lens.min_render_distance = camera.near_mm * METRES_PER_MM
     world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)) @ transforms.BLENDER_FROM_OPENCV
     lens.position, lens.quaternion = _placed(world_from_camera).values()
@@ -69,11 +71,13 @@ def _add_pattern(tree: Any, body: Body) -> None:
         mapping.inputs["Scale"].default_value = np.divide(body.scale, texture.size_mm * METRES_PER_MM)
         mapping.inputs["Location"].default_value = (*texture.offset, 0)
         picture = tree.nodes.new("ShaderNodeTexImage")
-        picture.image, picture.extension = _blender_image(texture.image), "MIRROR"
+        picture.image = _blender_image(texture.image)
+        picture.extension = "MIRROR"
         picture.projection = "FLAT" if body.mesh == "plane" else "BOX"
         mix = tree.nodes.new("ShaderNodeMixRGB")
         mix.blend_type = "MULTIPLY"
-        mix.inputs[0].default_value, mix.inputs[1].default_value = texture.strength, (*body.material.color, 1)
+        mix.inputs[0].default_value = texture.strength
+        mix.inputs[1].default_value = (*body.material.color, 1)
         tree.links.new(tree.nodes.new("ShaderNodeTexCoord").outputs["Object"], mapping.inputs["Vector"])
         tree.links.new(mapping.outputs[0], picture.inputs["Vector"])
         tree.links.new(picture.outputs["Color"], mix.inputs[2])
@@ -87,25 +91,29 @@ def _blender_image(image: str | int) -> Any:
     return result
 
 
-def _add_lighting(view: MendedBlender, lighting: Lighting) -> None:
-    file, turn = str(hdris.path(lighting.hdri)), (0, 0, -math.radians(lighting.rotation_deg))
+def _add_lighting(view: Blender45Renderer, lighting: Lighting) -> None:
+    file = str(hdris.path(lighting.hdri))
+    rotation = (0, 0, -math.radians(lighting.rotation_deg))
     strength = lighting.intensity * hdris.load(lighting.hdri)[1]
-    view._set_ambient_light_hdri(file, turn)
-    view._set_background_hdri(file, turn)
+    view._set_ambient_light_hdri(file, rotation)
+    view._set_background_hdri(file, rotation)
     tree = view.blender_scene.world.node_tree
     for panorama, shader in ((view.ambient_hdri_node, view.ambient_node), (view.bg_hdri_node, view.bg_node)):
         scaled = tree.nodes.get(name := f"{shader.name} light") or tree.nodes.new("ShaderNodeVectorMath")
-        scaled.name, scaled.operation = name, "MULTIPLY_ADD"
-        scaled.inputs[1].default_value, scaled.inputs[2].default_value = [strength] * 3, lighting.ambient
+        scaled.name = name
+        scaled.operation = "MULTIPLY_ADD"
+        scaled.inputs[1].default_value = [strength] * 3
+        scaled.inputs[2].default_value = lighting.ambient
         tree.links.new(panorama.outputs["Color"], scaled.inputs[0])
         tree.links.new(scaled.outputs[0], shader.inputs["Color"])
     for light in lighting.lights:
         _add_light(view, light)
 
 
-def _add_light(view: MendedBlender, light: Light) -> None:
+def _add_light(view: Blender45Renderer, light: Light) -> None:
     position = np.multiply(light.position_mm, METRES_PER_MM)
-    distance, brightest = float(np.linalg.norm(position)), max(*light.color, 1e-9)
+    distance = float(np.linalg.norm(position))
+    brightest = max(*light.color, 1e-9)
     angle = math.radians(light.softness_deg)
     radius, bulb_watts = distance * math.sin(angle / 2), 4 * math.pi * distance**2
     # Kubric's lamp, the watts that give an irradiance of 1 at the origin, and what it has no field for.
@@ -122,7 +130,7 @@ def _add_light(view: MendedBlender, light: Light) -> None:
     kind, watts, settings = kinds[light.type]
     lamp = kind(
         position=tuple(position),
-        quaternion=tuple(transforms.to_wxyz(transforms.turning_up(position / distance).T)),
+        quaternion=tuple(transforms.to_wxyz(transforms.rotation_to_z(position / distance).T)),
         color=tuple(np.divide(light.color, brightest)),
         intensity=brightest * math.pi * watts,  # a white surface under an irradiance of pi has a radiance of 1
     )

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import OpenEXR
 
-from absynth_dsl import machine
-from absynth_dsl.arrays import Array
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.assets.geometry.transforms import METRES_PER_MM
+from absynth_dsl.core import Array
 from absynth_dsl.engines.kubric.imports import Blender, blender, blender_utils, bpy, kubric
 from absynth_dsl.errors import AbsynthError
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.geometry.transforms import METRES_PER_MM
+from absynth_dsl.system import machine
 
 
 class MeshObject(kubric.PhysicalObject):
@@ -32,7 +32,7 @@ class Layers:
     normal: Array  # (H, W, 3) in the world's frame
 
 
-class MendedBlender(Blender):
+class Blender45Renderer(Blender):
     def __init__(self, scene: Any, **options: Any) -> None:
         self._meshes: dict[Mesh, Any] = {}
         self.device = "cpu"
@@ -78,7 +78,8 @@ class MendedBlender(Blender):
         gpus = [] if wanted == "cpu" else _gpus()
         if wanted == "gpu" and not gpus:
             raise AbsynthError("`render.device` is gpu, but Cycles finds none that it can use; set it to auto or cpu")
-        self.blender_scene.cycles.device, self.device = "GPU" if gpus else "CPU", ", ".join(gpus) or "cpu"
+        self.blender_scene.cycles.device = "GPU" if gpus else "CPU"
+        self.device = ", ".join(gpus) or "cpu"
 
     def key_camera(self, frame: int) -> None:
         camera = self.blender_scene.camera
@@ -89,7 +90,8 @@ class MendedBlender(Blender):
 
     def saved(self) -> bytes:
         """The file's bytes. The keyframes are then cleared, or they would move the camera of the next render."""
-        path, camera = Path(self.scratch_dir) / "saved.blend", self.blender_scene.camera
+        path = Path(self.scratch_dir) / "saved.blend"
+        camera = self.blender_scene.camera
         self.blender_scene.frame_set(1)
         self.set_exr_output_path(None)
         for image in bpy.data.images:
@@ -107,9 +109,9 @@ class MendedBlender(Blender):
         exr = OpenEXR.File(str(path), separate_channels=True)
         channels = {name.lower(): channel.pixels for name, channel in exr.channels().items()}
         path.unlink()
-        hashes, places = np.unique(channels["cryptoobject00.r"].view(np.uint32), return_inverse=True)
+        hashes, indices = np.unique(channels["cryptoobject00.r"].view(np.uint32), return_inverse=True)
         numbers = {blender_utils.mm3hash(asset.uid): number for number, asset in enumerate(objects, 1)}
-        body = np.array([numbers.get(code, 0) for code in hashes.tolist()], np.uint16)[places]
+        body = np.array([numbers.get(code, 0) for code in hashes.tolist()], np.uint16)[indices]
         return Layers(
             radiance=np.dstack([channels[f"image.{name}"] for name in "rgb"]).astype(np.float32),
             body=body.reshape(channels["depth.v"].shape),
@@ -134,13 +136,14 @@ def _gpus() -> list[str]:
 
 
 @cache
-def shared_view() -> MendedBlender:
+def shared_view() -> Blender45Renderer:
     """One view a process: Blender corrupts its heap when it is reset again and again."""
     scene = kubric.Scene(frame_start=1, frame_end=1)
     scene.camera = kubric.PerspectiveCamera(max_render_distance=1e6)
-    view = MendedBlender(scene, adaptive_sampling=False)
+    view = Blender45Renderer(scene, adaptive_sampling=False)
     _economise(view.blender_scene)
-    view.blender_scene.render.threads_mode, view.blender_scene.render.threads = "FIXED", machine.cores()
+    view.blender_scene.render.threads_mode = "FIXED"
+    view.blender_scene.render.threads = machine.cores()
     view.exr_output_node.format.color_depth, view.exr_output_node.format.exr_codec = "32", "NONE"
     return view
 

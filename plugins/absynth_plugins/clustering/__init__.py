@@ -8,11 +8,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, PlainSerializer, model_validator
 
-from absynth_dsl.devices import names_gpu
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.options import refuse_changed
-from absynth_dsl.plugin import AbsynthError, Clusterer, Grouping, OnDevice, Tuning, option
-from absynth_plugins.learning.pretrained import model_folder
+from absynth_dsl.plugin import (
+    AbsynthError,
+    Clusterer,
+    Grouping,
+    Mesh,
+    OnDevice,
+    Tuning,
+    devices,
+    option,
+    refuse_changed,
+)
+from absynth_plugins.nn.hub import model_folder
 
 
 def _same(value: Any) -> Any:
@@ -42,7 +49,7 @@ class Dinov2(Clusterer, OnDevice):
     reduce: Literal["tsne", "umap"] = option("tsne", "`published`: how each view is brought to two dimensions.")
     group: Literal["mean_shift", "hdbscan"] = option("mean_shift", "`published`: how it is then clustered.")
     consensus: float = option(
-        0.5, "`published`: parts merge if they meet in more than this share of views.", ge=0, lt=1
+        0.5, "`published`: parts merge if they meet in more than this fraction of views.", ge=0, lt=1
     )
     seed: int = option(0, "`published`: of t-SNE or UMAP.", ge=0, lt=2**32)
 
@@ -55,8 +62,8 @@ class Dinov2(Clusterer, OnDevice):
 
     def check(self) -> None:
         self.check_offline()
-        if names_gpu(self.device):
-            from absynth_plugins.learning.device import choose
+        if devices.names_gpu(self.device):
+            from absynth_plugins.nn.device import choose
 
             choose(self.device)
 
@@ -74,6 +81,6 @@ class Dinov2(Clusterer, OnDevice):
         return group_parts(self, parts)
 
     def finetune(self, tuning: Tuning) -> None:
-        from absynth_plugins.clustering.triplets import finetune
+        from absynth_plugins.clustering.network import finetune
 
         finetune(self, tuning)

@@ -9,10 +9,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
-from absynth_dsl import host
-from absynth_dsl.arrays import Array
-from absynth_dsl.geometry.mesh import Mesh
-from absynth_dsl.plugin import Grouping
+from absynth_dsl.plugin import Array, Grouping, Mesh, host
 from absynth_plugins.clustering import views
 from absynth_plugins.clustering.embedding import embeddings
 
@@ -40,7 +37,7 @@ def group_parts(options: "Dinov2", parts: Mapping[str, Mesh]) -> Grouping:
     else:
         similarity = np.einsum("avc,bvc->ab", vectors, vectors, optimize=True) / vectors.shape[1]
         labels = consensus([_clusters(options, view) for view in vectors.swapaxes(0, 1)], options.consensus)
-    groups = [[names[place] for place in np.flatnonzero(labels == label)] for label in np.unique(labels)]
+    groups = [[names[index] for index in np.flatnonzero(labels == label)] for label in np.unique(labels)]
     given = [names.index(part) for part in parts]
     return Grouping(groups, similarity[np.ix_(given, given)], _flattened(similarity)[given])
 
@@ -48,8 +45,8 @@ def group_parts(options: "Dinov2", parts: Mapping[str, Mesh]) -> Grouping:
 def aligned_similarity(vectors: Array) -> Array:
     """The mean cosine between two parts' views, in the best of the 24 ways to lay one's axes on the other's."""
     count, seen = vectors.shape[:2]
-    turned = ((vectors[:, order].reshape(count, -1) @ vectors.reshape(count, -1).T) for order in views.AFTER)
-    best = np.maximum.reduce(list(turned)) / seen
+    rotated = ((vectors[:, order].reshape(count, -1) @ vectors.reshape(count, -1).T) for order in views.AFTER)
+    best = np.maximum.reduce(list(rotated)) / seen
     return np.maximum(best, best.T).astype(float).clip(max=1)
 
 
@@ -58,10 +55,10 @@ def complete_linkage(distance: Array, limit: float) -> Array:
     return fcluster(linkage(squareform(distance, checks=False), "complete"), limit, "distance")
 
 
-def consensus(labels: list[Array], share: float) -> Array:
+def consensus(labels: list[Array], fraction: float) -> Array:
     """A label of -1 is no cluster."""
     met = np.mean([(view[:, None] == view) & (view >= 0) for view in labels], axis=0)
-    return connected_components(met > share, directed=False)[1]
+    return connected_components(met > fraction, directed=False)[1]
 
 
 def _clusters(options: "Dinov2", vectors: Array) -> Array:

@@ -18,6 +18,8 @@ camera:
 lighting:
   lights:
     - {type: point, count: {uniform: [0, 2]}}
+render: {passes: [depth, normal]}
+export: []
 splits:
   apart: {scenes: 1900, views: 1}
   piles:

@@ -3,50 +3,46 @@
 python -m absynth_plugins.geometric.train --minutes 25 --out weights.safetensors
 """
 
-import argparse
+import math
+import shutil
 import tempfile
-import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import cv2
 import numpy as np
 import torch
 import trimesh
+import typer
+import yaml
 from rich.console import Console
 from safetensors.torch import load_file, save
 from torch.nn import functional
 
-from absynth_dsl import files, host, validate
-from absynth_dsl.arrays import Array, Rng
-from absynth_dsl.pipeline.tasks import SplitTasks
-from absynth_dsl.pipeline.workers import run_all
-from absynth_dsl.progress import Progress
-from absynth_plugins.geometric.network import LineNetwork
-from absynth_plugins.geometric.truth import lined_views
-from absynth_plugins.learning import hardware
-from absynth_plugins.learning.device import choose
-from absynth_plugins.learning.optimizer import make_optimizers, set_rates, trapezoid
+from absynth_dsl.plugin import Array, Progress, Rng, files, host, run
+from absynth_plugins.geometric.targets import true_lines
+from absynth_plugins.nn import hardware
+from absynth_plugins.nn.device import choose
+from absynth_plugins.nn.optimizer import make_optimizers, set_rates, trapezoid
+from absynth_plugins.nn.schedule import Budget, Schedule
+from absynth_plugins.styles.geometric.network import LineNetwork
 
 SIDE, BATCH, LR = 128, 12, 0.004
-LINE_WEIGHT = 3  # a doubtful line is better drawn than left out
+LINE_WEIGHT = 3  # an uncertain line is better drawn than left out
 
 
-def render(share: float, progress: Progress) -> Iterator[Array]:
+def render(factor: float, progress: Progress) -> Iterator[Array]:
+    """(H, W, 4) uint8 for each view: its colours, and its true lines."""
     with tempfile.TemporaryDirectory(prefix="absynth-") as scratch:
-        folder = Path(scratch)
-        trimesh.creation.box([100, 100, 100]).export(folder / "cube.stl")
-        files.link(Path(__file__).with_name("shapes.yaml"), folder / "shapes.yaml")
-        spec = validate(folder / "shapes.yaml", ["render.passes=[depth, normal]"])
-        for name, split in spec.splits.items():
-            tasks, scenes = SplitTasks.prepare(spec, name, folder), max(1, round(share * split.scenes))
-            with progress.stage(f"Rendering {name}", scenes, "scenes") as stage:
-                for _, views in run_all(
-                    tasks.work(partial(lined_views, tasks)), range(scenes), tasks.workers(None), folder
-                ):
-                    yield from views
-                    stage.advance()
+        scene = Path(shutil.copy(Path(__file__).with_name("shapes.yaml"), scratch))
+        trimesh.creation.box([100, 100, 100]).export(scene.with_name("cube.stl"))
+        splits = yaml.safe_load(scene.read_bytes())["splits"]
+        sizes = [f"splits.{name}.scenes={max(1, round(factor * own['scenes']))}" for name, own in splits.items()]
+        dataset = run(scene, sizes, out=scene.with_name("run"), progress=progress).dataset
+        for view in (view for split in splits for view in dataset.views(split)):
+            frame = view.frame()
+            yield np.dstack([frame.rgb, (255 * true_lines(frame, view.camera)).astype(np.uint8)])
 
 
 def crop(view: Array, rng: Rng) -> Array:
@@ -66,16 +62,18 @@ def crop(view: Array, rng: Rng) -> Array:
 
 
 def train(views: list[Array], minutes: float, start: Path | None, progress: Progress) -> LineNetwork:
-    device, rng = choose("auto"), np.random.default_rng()
+    device = choose("auto")
+    rng = np.random.default_rng()
     host.keep_freed_memory()
     network = LineNetwork().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if start:
         network.load_state_dict(load_file(start))
-    optimizers, started = make_optimizers(network, LR, "none"), time.monotonic()
-    with progress.stage("Training", round(60 * minutes), "seconds") as stage:
-        while (seconds := time.monotonic() - started) < 60 * minutes:
-            set_rates(optimizers, trapezoid(seconds / 60 / minutes))
-            crops = np.stack([crop(views[place], rng) for place in rng.integers(len(views), size=BATCH)])
+    optimizers = make_optimizers(network, LR, "none")
+    with progress.stage("Training", 1) as stage:
+        schedule = Schedule(Budget(math.inf, 60 * minutes), BATCH, stage.update)
+        while schedule.done < 1:
+            set_rates(optimizers, trapezoid(schedule.done))
+            crops = np.stack([crop(views[index], rng) for index in rng.integers(len(views), size=BATCH)])
             rgb, lines = torch.from_numpy(crops).to(device).permute(0, 3, 1, 2).split(3, 1)
             with hardware.autocast(device):
                 logits = network.logits(rgb).float()
@@ -84,22 +82,21 @@ def train(views: list[Array], minutes: float, start: Path | None, progress: Prog
             loss.backward()
             for optimizer in optimizers:
                 optimizer.step()
-            stage.update(int(seconds), stage.total)
+            schedule.advance(loss.item())
     return network
 
 
-def main() -> None:
+def main(
+    out: Annotated[Path, typer.Option(help="The weights to write.")],
+    minutes: Annotated[float, typer.Option(min=0.01, help="Of training.")] = 25,
+    scenes: Annotated[float, typer.Option(min=0, help="A factor on their number.")] = 1,
+    start: Annotated[Path | None, typer.Option(exists=True, help="Weights to go on from.")] = None,
+) -> None:
     host.claim()
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=25, help="of training")
-    parser.add_argument("--scenes", type=float, default=1, help="a factor on their number")
-    parser.add_argument("--start", type=Path, help="weights to go on from")
-    parser.add_argument("--out", type=Path, required=True)
-    arguments, progress = parser.parse_args(), Progress(Console(stderr=True))
-    network = train(list(render(arguments.scenes, progress)), arguments.minutes, arguments.start, progress)
-    weights = network.cpu().half().state_dict()
-    files.write(arguments.out, save({name: tensor.contiguous() for name, tensor in weights.items()}))
+    progress = Progress(Console(stderr=True))
+    weights = train(list(render(scenes, progress)), minutes, start, progress).cpu().half().state_dict()
+    files.write(out, save({name: tensor.contiguous() for name, tensor in weights.items()}))
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

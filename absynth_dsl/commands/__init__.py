@@ -1,0 +1,1 @@
+"""The commands that are no stage of a run and need no model."""

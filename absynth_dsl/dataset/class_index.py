@@ -1,0 +1,84 @@
+"""Between the names of classes and parts, and the indices that `Instances` holds."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from absynth_dsl.core import Annotation, Instances, boxes
+from absynth_dsl.core.instances import Column
+from absynth_dsl.core.names import spellings
+from absynth_dsl.dataset.class_map import ClassMap
+from absynth_dsl.errors import AbsynthError, some_of, suggestion
+
+
+class ClassIndex:
+    """`stated` is the class that the scene gave each part, before any clustering or editing."""
+
+    def __init__(self, class_map: ClassMap, stated: Mapping[str, str]) -> None:
+        self.map, self.stated = class_map, stated
+        self.names = class_map.names
+        self.parts = tuple(class_map.class_of)
+        self.of_part = {part: (own, index) for index, (part, own) in enumerate(class_map.class_of.items())}
+        self._known = {name: class_map.class_of[part] for part, name in stated.items()} | class_map.class_of
+        self._known |= {name: index for index, name in enumerate(self.names) if class_map.classes[name]}
+        self._matches: dict[tuple[str, str | None], tuple[int, int] | None] = {}
+
+    def match(self, name: str, part: str | None = None) -> tuple[int, int] | None:
+        """The class of a dataset's label, and its part or -1. `name` may be that of a class, or else of a part, or
+        else a stated class; in any case, and with spaces, hyphens or underscores. Failing that, its `part` counts."""
+        if (name, part) not in self._matches:
+            meant = name if name in self._known else spellings([name], self._known).get(name, "")
+            exact = [self.of_part[own] for own in (part, meant) if own in self.of_part]
+            if (named := self._known.get(meant)) is not None:
+                exact = [*(pair for pair in exact if pair[0] == named), (named, -1)]
+            self._matches[name, part] = exact[0] if exact else None
+        return self._matches[name, part]
+
+    def unmatched(self, annotations: Iterable[Annotation]) -> tuple[tuple[str, ...], str | None]:
+        """The names that match nothing, and what to say of them. Raises if no label matches."""
+        names = [None if self.match(own.class_name, own.part) else own.class_name for own in annotations]
+        lost = dict(sorted(Counter(filter(None, names)).items()))
+        if lost and None not in names:
+            hint = suggestion(min(lost), self._known)
+            raise AbsynthError(f"no class of the dataset is known here. For '{min(lost)}', {hint}")
+        listed = some_of([f"{name} ({count:,})" for name, count in lost.items()])
+        note = f"Left out, as they match no class or part: {sum(lost.values()):,} labels of {listed}"
+        return tuple(lost), note if lost else None
+
+    def instances(self, annotations: Iterable[Annotation], predicted: bool = False) -> Instances:
+        """Of those that match."""
+        rows = [own for own in annotations if self.match(own.class_name, own.part)]
+        classes, parts = np.array([self.match(own.class_name, own.part) for own in rows], int).reshape(-1, 2).T
+        return Instances(
+            boxes.from_xywh([own.bbox for own in rows]),
+            classes,
+            scores=np.array([own.score for own in rows]) if predicted else None,
+            rles=np.fromiter((own.segmentation for own in rows), object),
+            parts=parts,
+            ignored=np.array([own.ignored for own in rows], bool),
+        )
+
+    def annotations(self, instances: Instances) -> list[Annotation]:
+        def column(values: Column, default: Any) -> list[Any]:
+            return [default] * len(instances.classes) if values is None else values.tolist()
+
+        columns = (
+            instances.classes.tolist(),
+            boxes.to_xywh(instances.boxes).round(2).tolist(),
+            column(instances.ignored, False),
+            column(instances.rles, None),
+            column(instances.parts, -1),
+            column(instances.scores, 1.0),
+        )
+        return [
+            Annotation(self.names[own], tuple(box), ignored, rle, self.parts[part] if part >= 0 else None, score=score)
+            for own, box, ignored, rle, part, score in zip(*columns, strict=True)
+        ]
+
+    def captions(self, instances: Instances) -> list[str]:
+        """A label's class; or a prediction's part or class, and its confidence."""
+        if instances.scores is None:
+            return [self.names[index] for index in instances.classes]
+        return [f"{own.part or own.class_name} {own.score:.2f}" for own in self.annotations(instances)]

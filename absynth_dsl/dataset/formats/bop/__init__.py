@@ -1,0 +1,1 @@
+"""BOP's scenes, with poses and depth."""

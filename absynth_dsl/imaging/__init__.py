@@ -1,0 +1,1 @@
+"""Images: reading and writing them, colour, masks, crops and drawing on them."""

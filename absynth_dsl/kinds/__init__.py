@@ -1,0 +1,16 @@
+"""The kinds of plugin, as base classes with what they are given and give back, and the registry."""
+
+from absynth_dsl.kinds.augmentations import Augmentation, Sample
+from absynth_dsl.kinds.base import OnDevice, Plugin
+from absynth_dsl.kinds.clusterers import Clusterer, Grouping, Tuning
+from absynth_dsl.kinds.exporters import Exporter
+from absynth_dsl.kinds.layouts import Arrangement, Item, Layout, ListedLayout, SceneObjects
+from absynth_dsl.kinds.placements import Placement, Shot, Viewpoint
+from absynth_dsl.kinds.styles import Style, StyleStack
+from absynth_dsl.kinds.trainers import Detections, Detector, Drawn, Example, Goal, History, RangeTest, Trainer, Training
+
+__all__ = [
+    "Arrangement", "Augmentation", "Clusterer", "Detections", "Detector", "Drawn", "Example", "Exporter", "Goal",
+    "Grouping", "History", "Item", "Layout", "ListedLayout", "OnDevice", "Placement", "Plugin", "RangeTest", "Sample",
+    "SceneObjects", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Viewpoint",
+]  # fmt: skip

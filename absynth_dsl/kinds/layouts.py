@@ -1,0 +1,97 @@
+"""Layouts: the objects that they are given, and the form in which they say where those are."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from absynth_dsl.assets.cad_files import CadFiles
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.core import Array, Pose, Rng
+from absynth_dsl.core.job import Rotation, Vector
+from absynth_dsl.core.options import Count, KeyPath, Share, option
+from absynth_dsl.kinds.base import Plugin
+
+if TYPE_CHECKING:
+    from absynth_dsl.spec.appearance import Appearance
+
+
+@dataclass(frozen=True)
+class Item:
+    """An object that has no pose yet. Its origin is the centre of its bounding box."""
+
+    meshes: MeshStore
+    mesh_name: str
+    scale: Vector = (1, 1, 1)
+    part: str | None = None  # of what is labelled
+    appearance: "Appearance | None" = None  # a container has none of its own
+    up: str = "z"
+    imitates: str | None = None  # the mesh that `color: file` refers to, if not its own
+
+    @property
+    def mesh(self) -> Mesh:
+        return self.meshes[self.mesh_name]
+
+    @property
+    def size_mm(self) -> Array:
+        return self.mesh.size_mm * self.scale
+
+    def upright(self) -> Array:
+        """The rotation that stands it on its `up` axis."""
+        return transforms.rotation_to_z(np.eye(3)["xyz".index(self.up[-1])] * (-1 if self.up[0] == "-" else 1))
+
+    def lowest_mm(self, rotation: Array | Rotation) -> float:
+        """The z of its lowest point, from its origin, when it is rotated so."""
+        return float((self.mesh.vertices @ np.multiply(rotation[2], self.scale)).min())
+
+
+@dataclass(frozen=True)
+class SceneObjects:
+    items: list[Item]  # the parts, and then the distractors
+    meshes: MeshStore  # for the items of a container: it has `box`, a unit cube, and the layout's `sources`
+    least_parts: float = 0  # which the scene file allows, so that a layout may leave out the others
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    placed: list[tuple[Item, Pose]]
+    container: Sequence[tuple[Item, Pose]] = ()
+    floor_mm: float | None = 0  # its z, if there is one
+
+
+class AnyLayout(Plugin):
+    """Derive from `Layout` or `ListedLayout`."""
+
+    @abstractmethod
+    def __call__(self, objects: SceneObjects, rng: Rng) -> Arrangement: ...
+
+    def sources(self) -> Sequence[CadFiles]:
+        """The CAD files of its own options, such as a container."""
+        return ()
+
+    def conflicts(self, largest: SceneObjects) -> Iterable[tuple[KeyPath, str]]:
+        """For `validate`: each option that cannot be met and why, given the largest instance of each part."""
+        return ()
+
+    def limiting_option(self) -> str | None:
+        """An option that may leave too little room. `validate` then tries the first scenes, and reports at it."""
+        return None
+
+
+class Layout(AnyLayout):
+    """Gives poses to a random choice of the scene's parts, and to its distractors."""
+
+    count: Count = option({"uniform": [4, 12]}, "Parts in a scene.")
+    empty: Share = option(0, "The probability of a scene with no part in it, but only distractors.")
+
+
+class ListedLayout(AnyLayout):
+    """Says itself which parts a scene has."""
+
+    @abstractmethod
+    def parts(self) -> Mapping[KeyPath, str]:
+        """The part of each instance, by the option that names it."""

@@ -1,0 +1,99 @@
+"""All that a plugin imports. A plugin is a class whose fields are its YAML options."""
+
+from typing import TYPE_CHECKING, Any
+
+from absynth_dsl.assets.cad_files import CadFiles
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.core import (
+    Array,
+    Camera,
+    Frame,
+    Image,
+    Instances,
+    Label,
+    Lines,
+    Pose,
+    Rect,
+    Rng,
+    boxes,
+    devices,
+    kernel,
+)
+from absynth_dsl.core.options import (
+    MAX_COUNT,
+    Angle,
+    Coordinate,
+    KeyPath,
+    Length,
+    Section,
+    Share,
+    Varying,
+    added,
+    option,
+    reals,
+    refuse_changed,
+)
+from absynth_dsl.core.variants import by_type
+from absynth_dsl.errors import AbsynthError, suggestion
+from absynth_dsl.kinds import (
+    Arrangement,
+    Augmentation,
+    Clusterer,
+    Detections,
+    Detector,
+    Drawn,
+    Example,
+    Exporter,
+    Goal,
+    Grouping,
+    History,
+    Item,
+    Layout,
+    ListedLayout,
+    OnDevice,
+    Placement,
+    Plugin,
+    RangeTest,
+    Sample,
+    SceneObjects,
+    Shot,
+    Style,
+    StyleStack,
+    Trainer,
+    Training,
+    Tuning,
+    Viewpoint,
+)  # fmt: skip
+from absynth_dsl.kinds.styles import as_channels
+from absynth_dsl.system import files, host
+
+if TYPE_CHECKING:
+    from absynth_dsl.api import run
+    from absynth_dsl.assets import textures
+    from absynth_dsl.dataset.dataset import Dataset
+    from absynth_dsl.engines import portrait
+    from absynth_dsl.imaging import crops, images, photos
+    from absynth_dsl.progress import Progress
+
+__all__ = [
+    "MAX_COUNT", "AbsynthError", "Angle", "Arrangement", "Array", "Augmentation", "CadFiles", "Camera", "Clusterer",
+    "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame", "Goal", "Grouping",
+    "History", "Image", "Instances", "Item", "KeyPath", "Label", "Layout", "Length", "Lines", "ListedLayout", "Mesh",
+    "MeshStore", "OnDevice", "Placement", "Plugin", "Pose", "Progress", "RangeTest", "Rect", "Rng", "Sample",
+    "SceneObjects", "Section", "Share", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying",
+    "Viewpoint", "added", "as_channels", "boxes", "by_type", "crops", "devices", "files", "host", "images", "kernel",
+    "option", "photos", "portrait", "reals", "refuse_changed", "run", "suggestion", "textures", "transforms",
+]  # fmt: skip
+_HOMES = {
+    "Dataset": "dataset.dataset", "Progress": "progress", "run": "api",
+    "crops": "imaging", "images": "imaging", "photos": "imaging", "portrait": "engines", "textures": "assets",
+}  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """What is slow to import is imported on first use, since a plugin is loaded to validate a scene."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(__import__(f"absynth_dsl.{_HOMES[name]}", fromlist=[name]), name)

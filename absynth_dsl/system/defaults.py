@@ -1,0 +1,4 @@
+"""Defaults that the command line shows without loading anything."""
+
+MIN_SCORE = 0.5
+"""The least confidence of a detection that is shown."""

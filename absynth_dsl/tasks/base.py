@@ -1,0 +1,85 @@
+"""What every task does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from absynth_dsl.core import Array, Image, Instances, Rect, boxes
+from absynth_dsl.dataset.class_index import ClassIndex
+from absynth_dsl.dataset.store import View
+from absynth_dsl.imaging import masks
+from absynth_dsl.imaging.drawing import Figure
+from absynth_dsl.kinds import Example, Goal
+from absynth_dsl.system.defaults import MIN_SCORE
+from absynth_dsl.tasks.examples import ExampleSource
+from absynth_dsl.tasks.metrics import Accuracy, Scores
+
+Predict: TypeAlias = Callable[[Image, float], Instances]
+"""A model's predictions of at least that confidence."""
+
+
+@dataclass(frozen=True)
+class ImageResult:
+    """What is in an image, or in a `window` of it, and what the model predicts there."""
+
+    source: str
+    ground_truth: Instances
+    predictions: Instances
+    window: Rect | None = None
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    goal: Goal
+    has_boxes: ClassVar[bool] = True
+    has_masks: ClassVar[bool] = False
+    needs_one_class: ClassVar[bool] = False  # in a view, to learn from it
+
+    def long_side_px(self, of_views: int) -> int:
+        """Which an image is brought to before the style and the model."""
+        return of_views
+
+    def can_learn_from(self, classes: Iterable[int]) -> bool:
+        """From a view with labels of these classes."""
+        return not self.needs_one_class or len(set(classes)) == 1
+
+    @abstractmethod
+    def examples(self, source: ExampleSource, view: View) -> Iterator[Example]: ...
+
+    def postprocess(self, raw: Instances, input_size: Array, size: Array, min_score: float | None) -> Instances:
+        """From what a trainer's model gives to the predictions in the photograph: the best first, rounded as they are
+        reported, and with masks as run lengths."""
+        edges, has_area = boxes.rescaled(np.reshape(raw.boxes, (-1, 4)), input_size, size)
+        scores = np.asarray(raw.scores, float)
+        rows = np.flatnonzero(has_area & (scores >= (MIN_SCORE if min_score is None else min_score)))
+        rows = rows[np.argsort(-scores[rows].round(5), kind="stable")]
+        rles = None if raw.masks is None else (masks.upsampled(raw.masks[row], edges[row], size) for row in rows)
+        return Instances(
+            boxes.from_xywh(boxes.to_xywh(edges[rows]).round(2)),
+            np.asarray(raw.classes, int)[rows],
+            scores=scores[rows].round(5),
+            rles=None if rles is None else np.fromiter(rles, object),
+            parts=None if raw.parts is None else np.asarray(raw.parts)[rows],
+        )
+
+    @abstractmethod
+    def results(self, predict: Predict, source: str, rgb: Image, ground_truth: Instances) -> Iterator[ImageResult]:
+        """The model on one labelled image."""
+
+    @abstractmethod
+    def metrics(self, results: Sequence[ImageResult], classes: ClassIndex) -> Scores | Accuracy: ...
+
+    @abstractmethod
+    def matches(self, result: ImageResult) -> Iterator[tuple[int, int]]:
+        """For the confusion matrix, the true and the predicted class of each outcome; -1 stands for none."""
+
+    def further_metrics(self, results: Sequence[ImageResult], classes: ClassIndex) -> dict[str, Any]:
+        """The fields of an `Evaluation` that not every task has."""
+        return {}
+
+    @abstractmethod
+    def figures(self, result: ImageResult, rgb: Image, classes: ClassIndex) -> list[Figure]:
+        """Which show a result to a person."""

@@ -1,0 +1,1 @@
+"""The built-in layouts, and the physics of `drop`."""

@@ -1,0 +1,123 @@
+"""The `rest` layout: stable poses, packed side by side."""
+
+from functools import lru_cache
+from typing import Annotated
+
+import numpy as np
+
+from absynth_dsl.plugin import (
+    Arrangement,
+    Array,
+    Item,
+    Layout,
+    MeshStore,
+    Rng,
+    SceneObjects,
+    Share,
+    Varying,
+    added,
+    option,
+    reals,
+    transforms,
+)
+from absynth_plugins.layouts.collision import outline
+
+_AROUND = np.array([transforms.direction(angle, 0)[:2] for angle in range(0, 180, 15)]).T
+
+
+class Rest(Layout):
+    """Objects lie side by side on the floor in stable poses, with no simulation."""
+
+    METHOD = 1
+
+    upright: bool = option(False, "Every object stands on its `up` axis.")
+    density: Annotated[Varying[float], reals(0.01, 1)] = option(
+        {"uniform": [0.15, 0.6]}, "The fraction of the floor that they cover, as far as they can without touching."
+    )
+    stacked: Share = added(0, "The probability that a distractor lies on top of a part, and occludes it from above.")
+
+    def __call__(self, objects: SceneObjects, rng: Rng) -> Arrangement:
+        return _pack(self, objects.items, rng)
+
+
+def _pack(layout: Rest, items: list[Item], rng: Rng) -> Arrangement:
+    density = layout.density.draw(rng)
+    rotations = [_draw_rotation(item, layout.upright, rng) for item in items]
+    # A footprint is its span along each of twelve directions; two are apart if their spans are, along any.
+    along = [
+        outline(i.mesh_name, i.meshes) * i.scale @ r[:2].T @ _AROUND for i, r in zip(items, rotations, strict=True)
+    ]
+    spans = np.array([[points.min(0), points.max(0)] for points in along]).reshape(-1, 2, _AROUND.shape[1])
+    widths = spans[:, 1] - spans[:, 0]
+    parts = [index for index, item in enumerate(items) if item.part]
+    above = np.zeros(len(items), bool)
+    if parts and layout.stacked.support[1]:
+        above = (rng.random(len(items)) < layout.stacked.draw(rng)) & [not item.part for item in items]
+    side = np.sqrt(0.85 * (widths.min(1) * widths.max(1))[~above].sum() / density)
+
+    origins = np.zeros((len(items), 3))
+    taken = spans[:0]
+    tops = np.zeros(0)
+    for index in sorted(rng.permutation(len(items)), key=above.__getitem__):
+        while True:
+            tries = rng.uniform(-0.5, 0.5, (40, 2))
+            if above[index]:
+                under = rng.choice(parts)
+                tries = origins[under, :2] + tries * widths[under].min()
+            else:
+                tries *= side
+            moved = spans[index] + (tries @ _AROUND)[:, None]
+            apart = ((moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])).any(2)
+            if above[index] or apart.all(1).any():
+                break
+            side *= 1.03
+        supports = np.where(apart, 0, tops + 1e-6).max(1, initial=0)
+        best = supports.argmin()
+        item = items[index]
+        heights = item.mesh.vertices @ (rotations[index][2] * item.scale).astype(np.float32)
+        origins[index] = *tries[best], supports[best] - heights.min()
+        taken = np.concatenate([taken, moved[best][None]])
+        tops = np.append(tops, origins[index, 2] + heights.max())
+    return Arrangement(list(zip(items, map(transforms.pose, rotations, origins), strict=True)))
+
+
+def _draw_rotation(item: Item, upright: bool, rng: Rng) -> Array:
+    if upright:
+        standing = item.upright()
+    else:
+        ups, chances = stable_poses(item.mesh_name, item.meshes)
+        standing = transforms.rotation_to_z(ups[rng.choice(len(ups), p=chances)])
+    return transforms.about_z(rng.uniform(0, 360)) @ standing
+
+
+@lru_cache(maxsize=2048)
+def stable_poses(name: str, meshes: MeshStore) -> tuple[Array, Array]:
+    """The mesh's directions (N, 3) that can point up when it lies still, and a chance (N,) for each.
+
+    A face of the hull is stable if the centre of mass is over it. A dropped part lands on a face about as often as
+    its solid angle says; the chances are flatter than that, because people also put parts down on their small faces.
+    """
+    from scipy.spatial import ConvexHull
+
+    mesh = meshes[name]
+    points = outline(name, meshes)
+    triangles = mesh.vertices[mesh.faces].astype(float)
+    if mesh.closed:
+        centre = np.average(triangles.sum(1) / 4, axis=0, weights=np.linalg.det(triangles))
+    else:
+        areas = np.linalg.norm(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]), axis=1)
+        centre = np.average(triangles.mean(1), axis=0, weights=areas)
+    hull = ConvexHull(np.vstack([points, centre]) - centre, qhull_options="QJ")
+    normals, corners = hull.equations[:, :3], hull.points[hull.simplices]
+    sides = np.einsum("fcx,fx->fc", np.cross(corners, np.roll(corners, -1, axis=1)), normals)
+    slack = 1e-3 * np.abs(sides).max(1, keepdims=True)
+    stable = (sides >= -slack).all(1) | (sides <= slack).all(1)
+
+    units = corners / np.linalg.norm(corners, axis=2, keepdims=True).clip(1e-12)
+    solid_angles = 2 * np.arctan2(np.abs(np.linalg.det(units)), 1 + (units * np.roll(units, 1, axis=1)).sum((1, 2)))
+    # Each face's fraction goes to the stable face that is most nearly parallel.
+    ups = -normals[stable]
+    weights = np.bincount((normals @ -ups.T).round(6).argmax(1), solid_angles, len(ups)) + 1e-12
+    # Flattening is by neighbourhood, or the many facets of a round side would crowd out a flat end.
+    chances = weights / np.sqrt((ups @ ups.T > 0.8) @ weights)
+    return ups, chances / chances.sum()

@@ -1,0 +1,102 @@
+"""Batches of training crops.
+
+A network with a frozen part spends most of a step in it. For such a network, crops wait in a pool with their frozen
+features, and each serves several steps before a fresh one takes its place. Memory is the same for any dataset.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from absynth_dsl.plugin import Drawn, Training, boxes
+from absynth_plugins.nn import hardware
+from absynth_plugins.nn.int8 import as_int8
+from absynth_plugins.nn.loading import batches_ahead, chunks, prefetched, shuffled
+from absynth_plugins.nn.tensors import as_batch
+from absynth_plugins.trainers.yolo.detection.crops import draw_crop
+
+if TYPE_CHECKING:
+    from absynth_plugins.trainers.yolo import Yolo
+
+POOL_PIXELS = 768 * 256**2
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: tuple[Tensor, ...]  # the images, and their frozen features if the network has any
+    targets: dict[str, Tensor]
+
+
+@dataclass
+class _Pooled:
+    crop: Drawn
+    features: Tensor  # with the channels last
+    uses: int = 0
+
+
+class Batches:
+    def __init__(self, options: "Yolo", training: Training, network: Any, threads: Executor) -> None:
+        self._options, self._training, self._network, self._threads = options, training, network, threads
+        self._device = next(network.parameters()).device
+
+    def starting_at(self, step: int) -> Iterator[Batch]:
+        size = self._options.batch
+        reuse = getattr(self._network, "reuse", 1)
+        if reuse == 1:
+            numbered = chunks(self._shuffled(step * size), size)
+            return map(self._batch, prefetched(self._threads, self._crop, numbered, batches_ahead(self._device)))
+        ready = self._with_features(step * size // reuse)
+        return self._pooled(ready, reuse, np.random.default_rng([self._training.seed, step]))
+
+    def _pooled(self, ready: Iterator[_Pooled], reuse: int, rng: np.random.Generator) -> Iterator[Batch]:
+        size = self._options.batch
+        pool: dict[int, _Pooled] = {}
+        slots = max(size, min(POOL_PIXELS // self._options.crop**2, len(self._training.examples)))
+        while True:
+            chosen = rng.choice(slots, size, replace=False).tolist()
+            for slot in chosen:
+                if slot not in pool or pool[slot].uses == reuse:
+                    pool[slot] = next(ready)
+                pool[slot].uses += 1
+            features = torch.stack([pool[slot].features for slot in chosen]).float().permute(0, 3, 1, 2)
+            yield self._batch([pool[slot].crop for slot in chosen], features)
+
+    def _with_features(self, first: int) -> Iterator[_Pooled]:
+        """The threads keep two batches ahead of the steps."""
+        network = as_int8(self._network) if hardware.has_onednn(self._device) else self._network
+        together = 4 if self._device.type == "cpu" else 32
+
+        def prepare(samples: list[tuple[int, int, int]]) -> list[_Pooled]:
+            crops = list(map(self._crop, samples))
+            with torch.no_grad(), hardware.autocast(self._device):
+                features = network.frozen(as_batch([crop.image for crop in crops], self._device))
+            return [_Pooled(crop, own.half()) for crop, own in zip(crops, features.permute(0, 2, 3, 1), strict=True)]
+
+        groups = ([group] for group in chunks(self._shuffled(first), together))
+        for [ready] in prefetched(self._threads, prepare, groups, 2 * self._options.batch // together):
+            yield from ready
+
+    def _batch(self, crops: list[Drawn], *features: Tensor) -> Batch:
+        targets = {
+            "batch_idx": np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops]),
+            "cls": np.concatenate([crop.classes for crop in crops]),
+            "bboxes": boxes.to_cxcywh(np.concatenate([crop.boxes for crop in crops])) / self._options.crop,
+        }
+        if masks := [crop.instances for crop in crops if crop.instances is not None]:
+            targets["masks"] = np.stack(masks)
+        images = as_batch([crop.image for crop in crops], self._device)
+        return Batch((images, *features), {key: torch.from_numpy(value).float() for key, value in targets.items()})
+
+    def _shuffled(self, first: int) -> Iterator[tuple[int, int, int]]:
+        return shuffled(len(self._training.examples), self._training.seed, first)
+
+    def _crop(self, sample: tuple[int, int, int]) -> Drawn:
+        options, training = self._options, self._training
+        _, epoch, index = sample
+        rng = np.random.default_rng([training.seed, epoch, index, 1])
+        return draw_crop(training.examples[index], options.crop, options.scale, training.line_drawings, rng)
