@@ -32,7 +32,7 @@ def gpus(monkeypatch):
 
 
 def test_the_proof_of_a_device_holds_on_the_cpu():
-    assert device._fault(device.CPU) is None
+    assert device._problem(device.CPU) is None
 
 
 @pytest.mark.parametrize(
