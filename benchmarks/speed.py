@@ -36,9 +36,9 @@ def ours(folder: Path, scenes: int, *settings: str) -> float:
 def kubric(run: Path, cheapest: bool) -> float:
     from absynth_dsl.engines.kubric.imports import blender_utils, kubric
     from absynth_dsl.engines.kubric.scene import add_bodies, place_camera
-    from absynth_dsl.engines.kubric.view import Blender45Renderer
+    from absynth_dsl.engines.kubric.view import Renderer
 
-    # The one change that its own reader needs on Blender 4.5: cryptomatte channels are now in lower case.
+    # The one change that its own reader needs on Blender 5: cryptomatte channels are now in lower case.
     read = blender_utils.read_channels_from_exr
     blender_utils.read_channels_from_exr = lambda exr, names: read(
         exr, [name if name in exr.header()["channels"] else name[:-1] + name[-1].lower() for name in names]
@@ -46,7 +46,7 @@ def kubric(run: Path, cheapest: bool) -> float:
     job = Job.model_validate_json((run / "frames/train/000000/job.json").read_bytes())
     scene = kubric.Scene(frame_start=1, frame_end=1, ambient_illumination=kubric.Color(1, 1, 1))
     scene.camera = kubric.PerspectiveCamera()
-    view = Blender45Renderer(scene, **({"samples_per_pixel": 1, "use_denoising": False} if cheapest else {}))
+    view = Renderer(scene, **({"samples_per_pixel": 1, "use_denoising": False} if cheapest else {}))
     if cheapest:
         view.blender_scene.cycles.max_bounces = 0
     add_bodies(view, job, MeshStore(run / "meshes"))

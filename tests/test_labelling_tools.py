@@ -114,7 +114,7 @@ def test_a_true_crowd_stays_ignored(project):
         ({"classes.txt": "cube", "a.png": None, "a.txt": f"1{ROW[1:]}"}, "has the class 1"),
         ({"data.yaml": "val: .\nnames:\n  0:"}, "must give each class a name"),
         ({"data.yaml": "val: .\nnames:\n\t0: cube"}, "line 3: not valid YAML: .* not tabs"),
-        ({"labels.json": coco()[:-1] + ",\n}"}, "not valid JSON in line 2, at '}'"),
+        ({"labels.json": coco()[:-1] + ",\n}"}, "not valid JSON in line 1, at ',' .illegal trailing comma"),
     ],
 )
 def test_labels_that_would_score_wrongly_are_refused(project, layout, words):

@@ -1,10 +1,11 @@
 """Containers, clusters and Windows, as far as they can be mocked."""
 
+import ntpath
 import os
 import signal
 import sys
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import pytest
 
@@ -96,7 +97,7 @@ def test_every_class_has_a_folder_that_windows_can_hold():
     folders = folder_names(plain + awkward)
     assert folders[:3] == plain
     assert len({name.casefold() for name in folders}) == 11
-    assert not any(PureWindowsPath(name).is_reserved() for name in folders)
+    assert not any(ntpath.isreserved(name) for name in folders)
     assert not any(name.endswith(".") or "/" in name or len(name) > 100 for name in folders)
     assert list(spellings(folders, plain + awkward).values()) == plain + awkward
 
@@ -106,4 +107,4 @@ def test_such_classes_are_exported_and_read_back(project):
     project.run(objects=objects, export=["yolo_classify"])
     names = read_labelled(project.out / "yolo_classify/train", "visible").names
     assert sorted(spellings(names, ["CON", "con"]).values()) == ["CON", "con"]
-    assert not any(PureWindowsPath(name).is_reserved() for name in names)
+    assert not any(ntpath.isreserved(name) for name in names)

@@ -1,8 +1,8 @@
 """The file formats and units that parts may come in."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Unit: TypeAlias = Literal["mm", "cm", "m", "inch"]
+Unit = Literal["mm", "cm", "m", "inch"]
 MM_PER_UNIT: dict[Unit, float] = {"mm": 1, "cm": 10, "m": 1000, "inch": 25.4}
 
 BREP: dict[str, Literal["step", "iges"]] = {".step": "step", ".stp": "step", ".iges": "iges", ".igs": "iges"}

@@ -64,7 +64,7 @@ def _filled(color: Array) -> Image:
 def _leaves(rng: Rng) -> Image:
     """The dead-leaves model: shapes of all sizes that hide each other, with the statistics of natural pictures."""
     count = rng.integers(150, 700)
-    colors = _palette(rng, count)
+    colors = _palette(rng, int(count))
     image = _filled(colors[0])
     radii = np.sort((rng.uniform(4, 12) / rng.random(count) ** 0.6).clip(max=200))[::-1]
     for radius, color, (x, y) in zip(radii, colors.tolist(), rng.integers(SIDE, size=(count, 2)).tolist(), strict=True):
@@ -118,7 +118,7 @@ def _panorama(rng: Rng) -> Image:
 def _grain(rng: Rng) -> Image:
     """Wood, brushed metal, stone or carpet."""
     wood = np.array([200, 160, 115]) * rng.uniform(0.4, 1.2)
-    noise = _noise(rng, rng.uniform(0.6, 1.1), stretch=rng.choice([1, 8, 32]))
+    noise = _noise(rng, rng.uniform(0.6, 1.1), stretch=int(rng.choice([1, 8, 32])))
     veins = np.sin(noise * rng.uniform(0.5, 4))
     return _shaded(_filled(wood if rng.random() < 0.5 else _palette(rng, 1)[0]), veins, rng.uniform(0.05, 0.3))
 

@@ -132,4 +132,4 @@ def _random_metal(rng: Rng) -> job.Vector:
 
 def _random_white(rng: Rng) -> job.Vector:
     hue = rng.choice([0.09, 0.6, rng.random()], p=[0.45, 0.3, 0.25])
-    return colorsys.hsv_to_rgb(hue, rng.uniform(0, 0.22), 1)
+    return colorsys.hsv_to_rgb(float(hue), rng.uniform(0, 0.22), 1)

@@ -1,22 +1,20 @@
 """Names for array types, and the decorator of the compiled loops that work on them."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Image: TypeAlias = NDArray[np.uint8]
+Array = NDArray[Any]
+Image = NDArray[np.uint8]
 """(height, width, 3) sRGB, or (height, width) grey."""
-Lines: TypeAlias = NDArray[np.uint8]
+Lines = NDArray[np.uint8]
 """(height, width), dark lines on white."""
-Rng: TypeAlias = np.random.Generator
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+Rng = np.random.Generator
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with Numba, cached on disk. A cached kernel does not see edits to kernels of other files, so it calls
     only those of its own."""
     import numba
@@ -24,7 +22,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A piece of a kernel that is pasted into its callers, which spares the reference counting of a call."""
     import numba
 

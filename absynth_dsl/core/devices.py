@@ -1,7 +1,7 @@
 """The one way to say where networks run."""
 
 import re
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -21,4 +21,4 @@ def names_gpu(device: str) -> bool:
     return device not in ("auto", "cpu")
 
 
-Device: TypeAlias = Annotated[str, AfterValidator(checked_device), Field(examples=["auto", "cpu", "cuda:0", "mps"])]
+Device = Annotated[str, AfterValidator(checked_device), Field(examples=["auto", "cpu", "cuda:0", "mps"])]

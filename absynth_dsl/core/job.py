@@ -4,14 +4,14 @@ The world has Z up and the floor, or a bin's inner floor, at z = 0. Cameras foll
 and the centre of the first pixel at (0, 0). Colours are linear RGB.
 """
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
-Vector: TypeAlias = tuple[float, float, float]
-Rotation: TypeAlias = tuple[Vector, Vector, Vector]
-FileName: TypeAlias = Annotated[str, PlainSerializer(lambda name: name.encode(errors="backslashreplace").decode())]
+Vector = tuple[float, float, float]
+Rotation = tuple[Vector, Vector, Vector]
+FileName = Annotated[str, PlainSerializer(lambda name: name.encode(errors="backslashreplace").decode())]
 """JSON cannot hold the bytes of one that is not UTF-8."""
 
 SPOT_BLEND = 0.15

@@ -3,18 +3,17 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
 from absynth_dsl.core.arrays import Rng
 
-T = TypeVar("T")
 MAX_COUNT = 2000  # of the parts in a scene
-KeyPath: TypeAlias = tuple[str | int, ...]
+type KeyPath = tuple[str | int, ...]
 """Of an option, such as `("poses", 0, "part")`."""
-Kind: TypeAlias = Literal["uniform", "log_uniform", "normal", "choice"]
+Kind = Literal["uniform", "log_uniform", "normal", "choice"]
 
 
 class Section(BaseModel):
@@ -45,7 +44,7 @@ def refuse_changed(section: BaseModel, options: Iterable[str], reason: str) -> N
 
 
 @dataclass(frozen=True)
-class Varying(Generic[T]):
+class Varying[T]:
     """A distribution. A constant is a choice of one."""
 
     kind: Kind
@@ -139,9 +138,9 @@ def names(*known: str) -> Domain:
     return Domain({"type": "string", "enum": list(known)})
 
 
-Length: TypeAlias = Annotated[Varying[float], reals(0.01, 1_000_000)]
-Coordinate: TypeAlias = Annotated[Varying[float], reals(-1_000_000, 1_000_000)]
-Angle: TypeAlias = Annotated[Varying[float], reals(-360, 360)]
-Share: TypeAlias = Annotated[Varying[float], reals(0, 1)]
+Length = Annotated[Varying[float], reals(0.01, 1_000_000)]
+Coordinate = Annotated[Varying[float], reals(-1_000_000, 1_000_000)]
+Angle = Annotated[Varying[float], reals(-360, 360)]
+Share = Annotated[Varying[float], reals(0, 1)]
 """A fraction or a probability."""
-Count: TypeAlias = Annotated[Varying[int], integers(0, MAX_COUNT)]
+Count = Annotated[Varying[int], integers(0, MAX_COUNT)]

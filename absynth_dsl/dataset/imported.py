@@ -51,7 +51,7 @@ def _labels(annotations: list[Annotation], height: int, width: int) -> Iterator[
             part=annotation.class_name,
             box_visible=box,
             box_amodal=box,
-            pixels_visible=(pixels := np.count_nonzero(mask)),
+            pixels_visible=(pixels := int(np.count_nonzero(mask))),
             pixels_amodal=pixels,
             mask_rle=masks.encode(mask)["counts"],
             amodal_rle=None,

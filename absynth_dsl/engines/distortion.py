@@ -75,7 +75,7 @@ def _sources(pixels: Array, lens: tuple[float, ...], distortion: tuple[float, ..
     points = pixels.reshape(-1, 1, 2).astype(np.float32)
     matrix = _matrix(lens)
     until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-3)
-    return cv2.undistortPointsIter(points, matrix, np.array(distortion, float), None, matrix, until).reshape(
+    return cv2.undistortPoints(points, matrix, np.array(distortion, float), P=matrix, criteria=until).reshape(
         pixels.shape
     )
 

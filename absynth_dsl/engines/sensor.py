@@ -1,6 +1,7 @@
 """The camera model: from linear radiance to the picture that a camera would write."""
 
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -55,6 +56,7 @@ def _expose(radiance: Array, gains: Array, response: Array, grain: Array, starts
         start = starts[y] // 3 * 3
         for x in range(radiance.shape[1]):
             for c in range(3):
-                level = min(max(np.int64(radiance[y, x, c] * gains[c]), 0), LEVELS - 1)
-                rgb[y, x, c] = min(max(np.int32(response[level] + noise * grain[start + 3 * x + c]), 0), 255)
+                level: Any = min(max(np.int64(radiance[y, x, c] * gains[c]), 0), LEVELS - 1)
+                value: Any = min(max(np.int32(response[level] + noise * grain[start + 3 * x + c]), 0), 255)
+                rgb[y, x, c] = value
     return rgb

@@ -50,7 +50,7 @@ class CropFlip(Record):
             if x >= self.size[0] or y >= self.size[1] or x + w <= 0 or y + h <= 0:
                 continue
             mask = self._exact(masks.decode(label.mask_rle, height, width))
-            if not (pixels := np.count_nonzero(mask)):
+            if not (pixels := int(np.count_nonzero(mask))):
                 continue
             rle = masks.encode(mask)
             whole = label.amodal_rle

@@ -1,11 +1,9 @@
 """What plugins of every kind have."""
 
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from absynth_dsl.core.devices import CHOICES, Device
 from absynth_dsl.core.options import Section, added
-
-P = TypeVar("P", bound="Plugin")
 
 
 class Plugin(Section):
@@ -26,7 +24,7 @@ class OnDevice(Plugin):
     device: Device = added("auto", f"{CHOICES}. `auto` follows the scene's `device`.")
 
 
-def on_device(plugin: P, device: str) -> P:
+def on_device[P: "Plugin"](plugin: P, device: str) -> P:
     """On that device, unless it has its own or needs none."""
     follows = isinstance(plugin, OnDevice) and plugin.device == "auto" and device != "auto"
     return plugin.model_copy(update={"device": device}) if follows else plugin

@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
@@ -20,11 +20,9 @@ from absynth_dsl.kinds.placements import Placement
 from absynth_dsl.kinds.styles import Style
 from absynth_dsl.kinds.trainers import Trainer
 
-P = TypeVar("P", bound=Plugin, covariant=True)
-
 
 @dataclass(frozen=True)
-class Group(Generic[P]):
+class Group[P: Plugin]:
     name: str
     base: type[P]
     default: str | None = None  # which is meant where `type` is left out
@@ -85,7 +83,7 @@ def _installed() -> dict[str, dict[str, list[EntryPoint]]]:
 
 
 @dataclass(frozen=True)
-class Configured(Generic[P]):
+class Configured[P: Plugin]:
     """A plugin with its options, under the name that the scene calls it by."""
 
     type: str
@@ -111,7 +109,7 @@ class Configured(Generic[P]):
         return replace(self, plugin=self.plugin.model_copy(update={"device": "auto"}))
 
 
-def configure(group: Group[P], settings: dict[str, Any] | str) -> Configured[P]:
+def configure[P: Plugin](group: Group[P], settings: dict[str, Any] | str) -> Configured[P]:
     options = {"type": settings} if isinstance(settings, str) else dict(settings)
     name = str(options.pop("type", group.default))
     plugin = group.load(name).model_validate(options)

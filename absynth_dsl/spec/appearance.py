@@ -1,7 +1,7 @@
 """The sections that say how things look: materials, the background and the light."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from PIL import ImageColor
 from pydantic import AfterValidator
@@ -53,8 +53,8 @@ def _known_hdris(choices: Varying[str]) -> Varying[str]:
 
 _CHANNELS = {"items": {"type": "number", "minimum": 0, "maximum": 1}, "minItems": 3, "maxItems": 3}
 _COLOR = Domain({"type": ["string", "array"], **_CHANNELS})
-Color: TypeAlias = Annotated[Varying[Any], _COLOR, _colors("random", "tinted")]
-Intensity: TypeAlias = Annotated[Varying[float], reals(0, 100)]
+Color = Annotated[Varying[Any], _COLOR, _colors("random", "tinted")]
+Intensity = Annotated[Varying[float], reals(0, 100)]
 
 
 class Appearance(Section):

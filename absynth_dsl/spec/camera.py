@@ -1,6 +1,6 @@
 """The camera: its lens, where it stands and what its sensor does."""
 
-from typing import Annotated, Self, TypeAlias
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from absynth_dsl.kinds import Placement
 from absynth_dsl.kinds.registry import PLACEMENTS, Configured
 
 DEFAULT_FOV = 45
-Side: TypeAlias = Annotated[int, Field(ge=16, le=8192)]
+Side = Annotated[int, Field(ge=16, le=8192)]
 
 
 class Intrinsics(Section):

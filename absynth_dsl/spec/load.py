@@ -4,14 +4,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from absynth_dsl.core.options import KeyPath
 from absynth_dsl.core.variants import DEFAULT_TYPES
 from absynth_dsl.errors import AbsynthError, Diagnostic, SceneError
-from absynth_dsl.kinds.registry import Group, P, configure
+from absynth_dsl.kinds import Plugin
+from absynth_dsl.kinds.registry import Group, configure
 from absynth_dsl.spec import datasets, document
 from absynth_dsl.spec.check import check
 from absynth_dsl.spec.conflicts import conflicts, scene_conflicts
@@ -22,7 +23,6 @@ from absynth_dsl.spec.objects import distinct_parts
 from absynth_dsl.spec.scene import Scene, Setup, Spec, Split
 from absynth_dsl.spec.schema import scene_schema
 
-Model = TypeVar("Model", bound=BaseModel)
 Conflict = tuple[str | None, KeyPath, str]  # the split that it lies in, its key and its message
 
 
@@ -78,7 +78,7 @@ def load_spec(
     return spec
 
 
-def load_plugins(group: Group[P], texts: Sequence[str]) -> list[P]:
+def load_plugins[P: Plugin](group: Group[P], texts: Sequence[str]) -> list[P]:
     """Plugins that the command line names: each is a name, or a YAML mapping as in a scene."""
     errors: list[Diagnostic] = []
     plugins = []
@@ -145,7 +145,9 @@ def _own(split_errors: list[Diagnostic], known: list[Diagnostic], name: str) -> 
     return [diagnostic for diagnostic in split_errors if diagnostic not in seen]
 
 
-def _validate(model: type[Model], root: Node, schema: dict[str, Any], errors: list[Diagnostic]) -> Model | None:
+def _validate[Model: BaseModel](
+    model: type[Model], root: Node, schema: dict[str, Any], errors: list[Diagnostic]
+) -> Model | None:
     """The schema finds errors of form; the typed model, given what is left, finds those of sense and of files."""
     malformed = check(root, schema)
     errors += [diagnostic for _, diagnostic in malformed]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -121,7 +121,7 @@ def _by_name(exporter: Configured[Exporter]) -> Any:
     return exporter.as_yaml() if exporter.plugin.model_fields_set else exporter.type
 
 
-SplitName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,63}$")]
+SplitName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w-]{0,63}$")]
 
 
 class Scene(Setup):

@@ -9,11 +9,11 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from platformdirs import user_cache_path
 
-Files: TypeAlias = Iterator[tuple[str, Path | bytes | Iterable[str]]]
+type Files = Iterator[tuple[str, Path | bytes | Iterable[str]]]
 """Relative paths, each with a file to link to, with bytes or with text in pieces."""
 
 

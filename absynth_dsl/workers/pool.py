@@ -13,13 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from absynth_dsl.core.devices import IN_WORKER
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.system import host, machine
 
-Result = TypeVar("Result")
 ATTEMPTS = 3
 BASE_MEMORY = 400e6  # bytes: of a worker with its libraries and caches
 _ENVIRONMENT = dict.fromkeys(host.THREAD_VARIABLES, "1") | {  # there is a worker for each core already
@@ -38,7 +37,7 @@ def team_size(wanted: int | None, memory_each: float) -> int:
 
 
 @dataclass(frozen=True)
-class Work(Generic[Result]):
+class Work[Result]:
     """A picklable function of a scene's index."""
 
     title: str
@@ -48,9 +47,9 @@ class Work(Generic[Result]):
     names: Sequence[str] = ()  # of the indices, if they are not scenes
 
 
-def run_all(
+def run_all[Result](
     work: Work[Result], indices: Iterable[int], workers: int, logs: Path
-) -> Generator[tuple[int, Result], None, None]:
+) -> Generator[tuple[int, Result]]:
     """Each index with its result, as they finish. Closing the iterator ends the workers."""
     pending = iter(indices)
     results = queue.SimpleQueue[Any]()

@@ -38,7 +38,7 @@ class Parcel:
 
 def run_remotely(
     address: str, source: RenderedSplit, work: Work[None], indices: Sequence[int]
-) -> Generator[tuple[int, None], None, None]:
+) -> Generator[tuple[int, None]]:
     ray = _import_ray()
     if ours := not ray.is_initialized():
         _connect(ray, address)

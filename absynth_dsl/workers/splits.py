@@ -19,7 +19,7 @@ from absynth_dsl.kinds import OnDevice
 from absynth_dsl.spec.scene import Spec, Split
 from absynth_dsl.system import files
 from absynth_dsl.tasks.passes import frame_with
-from absynth_dsl.workers.pool import BASE_MEMORY, Result, Work, team_size
+from absynth_dsl.workers.pool import BASE_MEMORY, Work, team_size
 
 MAX_BLENDERS = 4  # Cycles spreads each render over all cores by itself
 MAX_ON_GPU = 8  # workers, each of which holds a context in its memory
@@ -57,7 +57,7 @@ class SplitSource(ABC):
     def meshes(self) -> MeshStore:
         return MeshStore.of_run(self.root)
 
-    def work(self, function: Callable[[int], Result]) -> Work[Result]:
+    def work[Result](self, function: Callable[[int], Result]) -> Work[Result]:
         return Work(self.name, function, 900 + self.views(0) * (10 + 60 * self.pixels / 1e6))
 
     @property
@@ -141,7 +141,7 @@ class RenderedSplit(SplitSource):
     def views(self, index: int) -> int:
         return self.split.views
 
-    def work(self, function: Callable[[int], Result]) -> Work[Result]:
+    def work[Result](self, function: Callable[[int], Result]) -> Work[Result]:
         work = super().work(function)
         render = self.split.render
         if render.engine == "fast":

@@ -1,7 +1,6 @@
 """Generated shapes, for scenery and distractors. Each is a function of its seed."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from absynth_dsl.assets.geometry.normals import make_mesh
 from absynth_dsl.assets.geometry.transforms import from_xyzw, random_xyzw, rotation_to_z
 from absynth_dsl.core import Array, Rng
 
-Rings: TypeAlias = Array
+type Rings = Array
 """(rings, points, 3): a surface as a stack of closed loops."""
 
 
@@ -96,15 +95,15 @@ def _vessel(rng: Rng) -> Rings:
         heights = np.linspace(-1, 1, 12)
         radii = np.convolve(np.interp(np.linspace(0, count - 1, 14), range(count), radii), [0.3, 0.4, 0.3], "valid")
     bore = radii.min() * rng.uniform(0.4, 0.9)
-    bottom = rng.choice([1, 1, -0.8])
+    bottom = float(rng.choice([1, 1, -0.8]))
     rings = _rotated([0, *radii, bore, bore, 0], [-1, *heights, 1, bottom, bottom])
     return rings * np.repeat(rng.uniform(0.3, 1, 2), [2, 1])
 
 
 def _prism(rng: Rng) -> Rings:
     """A box, a nut or a star, perhaps tapered."""
-    sides = rng.choice([3, 4, 4, 4, 4, 5, 6, 8, 14])
-    rings = _rotated([0, 1, rng.choice([1, 1, 1, 0.6]), 0], [-1, -1, 1, 1], sides)
+    sides = int(rng.choice([3, 4, 4, 4, 4, 5, 6, 8, 14]))
+    rings = _rotated([0, 1, float(rng.choice([1, 1, 1, 0.6])), 0], [-1, -1, 1, 1], sides)
     if sides >= 8:
         rings[:, ::2, :2] *= rng.uniform(0.5, 0.9)
     return rings * [1, rng.uniform(0.3, 1), rng.uniform(0.08, 0.9)]

@@ -4,12 +4,10 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 from urllib.parse import unquote
 
 from absynth_dsl.errors import AbsynthError, some_of
 
-T = TypeVar("T")
 _STANDARD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
 
 
@@ -19,7 +17,7 @@ def standard_name(name: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def choose_split(by_name: Mapping[str, T], split: str, dataset: Path) -> T:
+def choose_split[T](by_name: Mapping[str, T], split: str, dataset: Path) -> T:
     """The one of that name, or the only one. For want of `val`, `test` is held out too, but never the other way round:
     a model may have been chosen by its scores on `val`."""
     names = list(by_name)

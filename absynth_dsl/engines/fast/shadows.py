@@ -82,7 +82,7 @@ def _sky(points: Array, normal: Array, reach: np.float32, focal: np.float32) -> 
                 squared = dx * dx + dy * dy + dz * dz + np.float32(1e-6) * reach * reach
                 rise = (dx * normal[0, y, x] + dy * normal[1, y, x] + dz * normal[2, y, x]) / math.sqrt(squared)
                 hidden += max(rise - np.float32(0.1), np.float32(0)) / (np.float32(1) + squared / (reach * reach))
-            result[y, x] = max(1 - 2.2 * hidden / TAPS, 0.0)
+            result[y, x] = max(float(1 - 2.2 * hidden / TAPS), 0.0)
     return result
 
 

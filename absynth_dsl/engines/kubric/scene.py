@@ -12,10 +12,10 @@ from absynth_dsl.assets.geometry.transforms import METRES_PER_MM
 from absynth_dsl.core import Array, Body, Camera, Job
 from absynth_dsl.core.job import SPOT_BLEND, Light, Lighting
 from absynth_dsl.engines.kubric.imports import bpy, kubric
-from absynth_dsl.engines.kubric.view import Blender45Renderer, MeshObject, shared_view
+from absynth_dsl.engines.kubric.view import MeshObject, Renderer, shared_view
 
 
-def build_scene(job: Job, meshes: MeshStore) -> tuple[Blender45Renderer, list[MeshObject]]:
+def build_scene(job: Job, meshes: MeshStore) -> tuple[Renderer, list[MeshObject]]:
     view = shared_view()
     lit = job.shading == "lit"
     view.clear()
@@ -29,7 +29,7 @@ def build_scene(job: Job, meshes: MeshStore) -> tuple[Blender45Renderer, list[Me
     return view, objects
 
 
-def add_bodies(view: Blender45Renderer, job: Job, meshes: MeshStore) -> list[MeshObject]:
+def add_bodies(view: Renderer, job: Job, meshes: MeshStore) -> list[MeshObject]:
     objects = []
     for body in job.bodies:
         look = body.material
@@ -42,7 +42,7 @@ def add_bodies(view: Blender45Renderer, job: Job, meshes: MeshStore) -> list[Mes
     return objects
 
 
-def place_camera(view: Blender45Renderer, camera: Camera) -> None:
+def place_camera(view: Renderer, camera: Camera) -> None:
     lens = view.scene.camera
     lens.focal_length, lens.shift_x, lens.shift_y, aspect = transforms.blender_lens(camera, lens.sensor_width)
     data = lens.linked_objects[view].data  # one camera serves as both kinds, since Kubric cannot swap it mid-scene
@@ -91,7 +91,7 @@ def _blender_image(image: str | int) -> Any:
     return result
 
 
-def _add_lighting(view: Blender45Renderer, lighting: Lighting) -> None:
+def _add_lighting(view: Renderer, lighting: Lighting) -> None:
     file = str(hdris.path(lighting.hdri))
     rotation = (0, 0, -math.radians(lighting.rotation_deg))
     strength = lighting.intensity * hdris.load(lighting.hdri)[1]
@@ -110,7 +110,7 @@ def _add_lighting(view: Blender45Renderer, lighting: Lighting) -> None:
         _add_light(view, light)
 
 
-def _add_light(view: Blender45Renderer, light: Light) -> None:
+def _add_light(view: Renderer, light: Light) -> None:
     position = np.multiply(light.position_mm, METRES_PER_MM)
     distance = float(np.linalg.norm(position))
     brightest = max(*light.color, 1e-9)

@@ -1,13 +1,14 @@
-"""Kubric's Blender view, mended for Blender 4.5.
+"""Kubric's Blender view, mended for Blender 5.
 
-As released, it calls importers that are gone, sets Principled BSDF inputs that were renamed, and reads cryptomatte
-channels whose names changed case.
+As released, it calls importers that are gone, sets Principled BSDF inputs that were renamed, builds the
+compositor's nodes through an API that is gone, and reads cryptomatte channels whose names changed case.
 """
 
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import OpenEXR
@@ -18,6 +19,12 @@ from absynth_dsl.core import Array
 from absynth_dsl.engines.kubric.imports import Blender, blender, blender_utils, bpy, kubric
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.system import machine
+
+# Of the view layer with many samples, and of that with one.
+PASSES = (
+    {"Image": "RGBA", "Depth": "FLOAT"},
+    {"UV": "VECTOR", "Normal": "VECTOR", "CryptoObject00": "RGBA", "ObjectCoordinates": "RGBA", "Vector": "RGBA"},
+)
 
 
 class MeshObject(kubric.PhysicalObject):
@@ -32,11 +39,17 @@ class Layers:
     normal: Array  # (H, W, 3) in the world's frame
 
 
-class Blender45Renderer(Blender):
+class Renderer(Blender):
     def __init__(self, scene: Any, **options: Any) -> None:
         self._meshes: dict[Mesh, Any] = {}
         self.device = "cpu"
-        super().__init__(scene, **options)
+        with patch.object(blender_utils, "set_up_exr_output_node", _exr_output_node):
+            super().__init__(scene, **options)
+
+    def set_exr_output_path(self, prefix: Path | None) -> None:
+        self.exr_output_node.mute = prefix is None
+        if prefix:
+            self.exr_output_node.directory, self.exr_output_node.file_name = str(prefix.parent), f"{prefix.name}####"
 
     def add_asset(self, asset: Any) -> Any:
         if isinstance(asset, MeshObject):
@@ -60,7 +73,6 @@ class Blender45Renderer(Blender):
     @blender_utils.prepare_blender_object  # type: ignore[untyped-decorator]
     def _add_material(self, asset: Any) -> Any:
         material = bpy.data.materials.new(asset.uid)
-        material.use_nodes = True
         inputs = material.node_tree.nodes["Principled BSDF"].inputs
         for trait, name in {"color": "Base Color", "roughness": "Roughness", "metallic": "Metallic"}.items():
             asset.observe(blender.AttributeSetter(inputs[name], "default_value"), trait)
@@ -120,6 +132,21 @@ class Blender45Renderer(Blender):
         )
 
 
+def _exr_output_node(motion_blur: None) -> Any:
+    """The compositor's node that writes Kubric's layers, under its names, into one file."""
+    tree = bpy.context.scene.compositing_node_group = bpy.data.node_groups.new("passes", "CompositorNodeTree")
+    bpy.context.scene.render.compositor_device = "CPU"  # it only copies, and a server has no display
+    output = tree.nodes.new("CompositorNodeOutputFile")
+    output.format.media_type, output.format.use_exr_interleave = "MULTI_LAYER_IMAGE", True
+    for layer, names in zip(bpy.context.scene.view_layers, PASSES, strict=True):
+        source = tree.nodes.new("CompositorNodeRLayers")
+        source.layer = layer.name
+        for name, kind in names.items():
+            output.file_output_items.new(kind, name)
+            tree.links.new(source.outputs[name], output.inputs[name])
+    return output
+
+
 @cache
 def _gpus() -> list[str]:
     """Turns on the GPUs of the first of Cycles' back ends that has any, and names them."""
@@ -136,11 +163,11 @@ def _gpus() -> list[str]:
 
 
 @cache
-def shared_view() -> Blender45Renderer:
+def shared_view() -> Renderer:
     """One view a process: Blender corrupts its heap when it is reset again and again."""
     scene = kubric.Scene(frame_start=1, frame_end=1)
     scene.camera = kubric.PerspectiveCamera(max_render_distance=1e6)
-    view = Blender45Renderer(scene, adaptive_sampling=False)
+    view = Renderer(scene, adaptive_sampling=False)
     _economise(view.blender_scene)
     view.blender_scene.render.threads_mode = "FIXED"
     view.blender_scene.render.threads = machine.cores()
@@ -150,7 +177,7 @@ def shared_view() -> Blender45Renderer:
 
 def _economise(settings: Any) -> None:
     """What we change of Kubric's defaults for speed, besides the number of samples."""
-    settings.render.use_persistent_data = False  # with it, Blender 4.5 corrupts its heap when the passes change
+    settings.render.use_persistent_data = False  # with it, Blender corrupts its heap when the passes change
     settings.cycles.max_bounces = 4
     settings.cycles.caustics_reflective = settings.cycles.caustics_refractive = False
     settings.cycles.denoising_prefilter, settings.cycles.denoising_quality = "FAST", "BALANCED"

@@ -141,10 +141,10 @@ class _Pile:
             distances = np.linalg.norm(state[moving, None, :3] - state[:, :3], axis=2)
             # One that has only just stopped may be at the top of a swing, on its edge.
             calm = ~(distances < (lengths[moving, None] + lengths) / 2).any(0) & (earlier < STILL)
-            for index in np.flatnonzero(calm != fixed):
+            for index in np.flatnonzero(calm != fixed).tolist():
                 self._set_fixed(index, calm[index])
             fixed = calm
-        for index in np.flatnonzero(fixed):
+        for index in np.flatnonzero(fixed).tolist():
             self._set_fixed(index, False)
         return state
 

@@ -1,7 +1,6 @@
 """Frozen linear layers quantised to int8, which a processor multiplies twice as fast as float32, or faster."""
 
 import copy
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor, nn
 from absynth_dsl.plugin import Array, kernel
 from absynth_plugins.nn import internals
 
-Network = TypeVar("Network", bound=nn.Module)
 LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which larger weights would overflow
 
 
@@ -45,7 +43,7 @@ class _Linear(nn.Module):
         return torch.addcmul(self.bias, products, steps, out=products).unflatten(0, tokens.shape[:-1])
 
 
-def as_int8(network: Network) -> Network:
+def as_int8[Network: nn.Module](network: Network) -> Network:
     """A copy for the CPU that cannot learn. DINOv2's features keep a cosine of 0.99 to the exact ones."""
     network = copy.deepcopy(network)
     for module in list(network.modules()):

@@ -5,13 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count, islice
-from typing import TypeVar
 
 import numpy as np
 import torch
-
-Input = TypeVar("Input")
-Result = TypeVar("Result")
 
 
 def shuffled(size: int, seed: int, first: int) -> Iterator[tuple[int, int, int]]:
@@ -21,11 +17,11 @@ def shuffled(size: int, seed: int, first: int) -> Iterator[tuple[int, int, int]]
         yield from ((epoch * size + at, epoch, order[at]) for at in range(max(0, first - epoch * size), size))
 
 
-def chunks(inputs: Iterator[Input], size: int) -> Iterator[list[Input]]:
+def chunks[Input](inputs: Iterator[Input], size: int) -> Iterator[list[Input]]:
     return iter(lambda: list(islice(inputs, size)), [])
 
 
-def prefetched(
+def prefetched[Input, Result](
     threads: Executor, load: Callable[[Input], Result], batches: Iterable[Iterable[Input]], ahead: int
 ) -> Iterator[list[Result]]:
     """Each batch, loaded side by side. So many further batches are loaded while the caller works on one."""

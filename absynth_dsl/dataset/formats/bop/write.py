@@ -83,7 +83,7 @@ def _scene(dataset: Dataset, views: list[View], folder: str, ids: Mapping[str, i
                     "bbox_obj": np.subtract(label.box_amodal, [0, 0, 1, 1]).tolist(),  # max less min, with no +1
                     "bbox_visib": np.subtract(label.box_visible, [0, 0, 1, 1]).tolist(),
                     "px_count_all": label.pixels_amodal,
-                    "px_count_valid": np.count_nonzero(depth * whole),
+                    "px_count_valid": int(np.count_nonzero(depth * whole)),
                     "px_count_visib": label.pixels_visible,
                     "visib_fract": label.visible_fraction,
                 }
