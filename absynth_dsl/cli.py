@@ -3,8 +3,11 @@
 import io
 import json
 import math
+import re
 import shlex
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,6 +38,9 @@ Workers = Annotated[int | None, typer.Option(help="Worker processes.", show_defa
 _DEVICE = "Where networks run: auto, cpu, cuda:N or mps."
 Device = Annotated[str, typer.Option(help=_DEVICE)]
 SceneDevice = Annotated[str | None, typer.Option(help=_DEVICE, show_default="the scene's")]
+Size = Annotated[
+    int | None, typer.Option(min=1, help="Search at no greater length: quicker, but small parts are missed.")
+]
 
 
 @app.command()
@@ -160,24 +166,60 @@ def abstract(
 @app.command()
 def predict(
     run: RunFolder,
-    images: Photos,
+    sources: Annotated[
+        list[str],
+        typer.Argument(help="Photographs, videos, folders of them, or a camera: 0, /dev/video0 or rtsp://..."),
+    ],
     json_file: Annotated[Path | None, typer.Option("--json", help="Where the list of detections goes.")] = None,
+    jsonl: Annotated[Path | None, typer.Option(help="A line for each picture or frame, written at once.")] = None,
     min_score: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="The least confidence.", show_default=f"{MIN_SCORE}; a classifier's best"),
     ] = None,
+    roi: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Search only this region, in pixels.")] = None,
+    size: Size = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the pictures.", show_default="RUN/predictions")] = None,
     device: Device = "auto",
 ) -> None:
-    """Detect the parts in photographs: annotated pictures, and a JSON list."""
+    """Detect the parts in photographs, videos or a camera's frames: annotated copies, and a JSON list."""
+    from absynth_dsl.imaging.crops import parsed_rect
+
     out = out or files.unused(run / "predictions")
     json_file = json_file or files.unused(out / "predictions.json")
-    result = absynth.predict(
-        run, images, min_score=min_score, out=out, json_file=json_file, device=device, progress=progress
-    )
-    print(f"{len(result.as_json())} detections in {len(result.detections)} images: {json_file}, pictures in {out}")
+    options: Any = {"json_file": json_file, "jsonl_file": jsonl, "roi": None if roi is None else parsed_rect(roi)}
+    options |= {"min_score": min_score, "size": size, "out": out, "device": device, "progress": progress}
+    result = absynth.predict(run, sources, stop=(stop := _stop_on_signals()), **options)
+    summary = f"{result.count} detections in {result.images} images: {json_file}, pictures in {out}"
+    print(summary, file=sys.stderr if str(jsonl) == "/dev/stdout" else sys.stdout)
     if result.unreadable:
         raise absynth.AbsynthError("\n".join(result.unreadable))
+    if stop.is_set():
+        raise typer.Exit(130)
+
+
+def _stop_on_signals() -> threading.Event:
+    """The first Ctrl-C lets the picture in hand be finished. A second interrupts."""
+    stop = threading.Event()
+
+    def handle(*_: Any) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, handle)
+    return stop
+
+
+@app.command()
+def serve(
+    run: RunFolder,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on. There is no authentication.")] = "127.0.0.1",
+    size: Size = None,
+    device: Device = "auto",
+) -> None:
+    """Serve the model over HTTP: post a picture, and get its detections."""
+    absynth.serve(run, host=host, port=port, size=size, device=device, progress=progress)
 
 
 @app.command()
@@ -193,6 +235,10 @@ def evaluate(
     totals = {"all": result.scores, "all, by masks": getattr(result.scores, "masks", None)}
     totals["class-agnostic"] = result.without_classes
     _print_scores("Class", [*result.scores.per_class.items(), *((name, row) for name, row in totals.items() if row)])
+    for title, scores in ("With the right class", result.scores), ("Class-agnostic", result.without_classes):
+        if points := getattr(scores, "thresholds", None):
+            print(f"{title}, at the default threshold of {MIN_SCORE}: {points.default.summary()}")
+            print(f"  and at {points.best_f1.threshold:g}, which has the best F1: {points.best_f1.summary()}")
     if result.false_per_image is not None:
         print(f"False positives an image at the default confidence: {result.false_per_image:.2f}")
     if result.exact_parts is not None:
@@ -228,11 +274,19 @@ def _print_scores(title: str, rows: Sequence[tuple[str, Any]]) -> None:
 @app.command()
 def export(
     run: RunFolder,
-    out: Annotated[Path | None, typer.Option(help="The file to write.", show_default="RUN/model.onnx")] = None,
+    out: Annotated[Path | None, typer.Option(help="The file, or folder.", show_default="RUN/model.onnx")] = None,
     without_style: Annotated[bool, typer.Option("--without-style", help="Take drawings in, not photographs.")] = False,
+    plain: Annotated[
+        str | None, typer.Option(metavar="WxH", help="Graphs of fixed shape, for OpenVINO, OpenCV and TensorRT.")
+    ] = None,
 ) -> None:
     """Write one ONNX file: photograph in, detections out."""
-    print(absynth.export(run, out, without_style=without_style))
+    sides = None if plain is None else re.fullmatch(r"\s*(\d{1,9})\s*[xX\xd7*,]\s*(\d{1,9})\s*", plain)
+    if plain is not None and not sides:
+        raise absynth.AbsynthError(f"--plain takes your pictures' width and height, as in 640x480, not '{plain}'")
+    print(
+        absynth.export(run, out, without_style=without_style, plain=(int(sides[1]), int(sides[2])) if sides else None)
+    )
 
 
 @app.command()

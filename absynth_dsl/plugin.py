@@ -67,14 +67,15 @@ from absynth_dsl.kinds import (
     Viewpoint,
 )  # fmt: skip
 from absynth_dsl.kinds.styles import as_channels
-from absynth_dsl.system import files, host
+from absynth_dsl.system import files, host, machine
 
 if TYPE_CHECKING:
     from absynth_dsl.api import run
     from absynth_dsl.assets import textures
     from absynth_dsl.dataset.dataset import Dataset
     from absynth_dsl.engines import portrait
-    from absynth_dsl.imaging import crops, images, photos
+    from absynth_dsl.imaging import crops, images, photos, pyramid
+    from absynth_dsl.imaging.nms import nms
     from absynth_dsl.progress import Progress
 
 __all__ = [
@@ -84,11 +85,13 @@ __all__ = [
     "MeshStore", "OnDevice", "Placement", "Plugin", "Pose", "Progress", "RangeTest", "Rect", "Rng", "Sample",
     "SceneObjects", "Section", "Share", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying",
     "Viewpoint", "added", "as_channels", "boxes", "by_type", "crops", "devices", "files", "host", "images", "kernel",
-    "option", "photos", "portrait", "reals", "refuse_changed", "run", "suggestion", "textures", "transforms",
+    "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run", "suggestion",
+    "textures", "transforms",
 ]  # fmt: skip
 _HOMES = {
-    "Dataset": "dataset.dataset", "Progress": "progress", "run": "api",
-    "crops": "imaging", "images": "imaging", "photos": "imaging", "portrait": "engines", "textures": "assets",
+    "Dataset": "dataset.dataset", "Progress": "progress", "nms": "imaging.nms", "run": "api",
+    "crops": "imaging", "images": "imaging", "photos": "imaging", "pyramid": "imaging",
+    "portrait": "engines", "textures": "assets",
 }  # fmt: skip
 
 

@@ -15,7 +15,7 @@ SECONDS_BETWEEN_LINES = 30
 @dataclass
 class Stage:
     title: str
-    total: int
+    total: int | None  # unknown for a camera or a video
     unit: str
     show: Callable[["Stage"], None]
     done: int = 0
@@ -25,7 +25,7 @@ class Stage:
     def advance(self, amount: int = 1) -> None:
         self.update(self.done + amount, self.total)
 
-    def update(self, done: int, total: int) -> None:
+    def update(self, done: int, total: int | None) -> None:
         self.done, self.total = done, total
         self._first = self._first or (time.monotonic(), done)
         self.show(self)
@@ -34,6 +34,8 @@ class Stage:
         seconds = max(time.monotonic() - self.started, 1e-3)
         since, before = self._first or (self.started, 0)
         rate = (self.done - before) / max(time.monotonic() - since, 1e-3)
+        if self.total is None:
+            return f"{self.done:,} {self.unit}, {rate or self.done / seconds:.1f}/s"
         count = f"{self.done:,}/{self.total:,} {self.unit}"
         if self.done >= self.total:
             return f"{count} in {timedelta(seconds=round(seconds))}, {self.done / seconds:.1f}/s"
@@ -52,7 +54,7 @@ class Progress:
         self._console.print(text, markup=False, highlight=False, soft_wrap=True)
 
     @contextmanager
-    def stage(self, title: str, total: int, unit: str = "images") -> Iterator[Stage]:
+    def stage(self, title: str, total: int | None, unit: str = "images") -> Iterator[Stage]:
         live = self._console.is_terminal and not self._console.quiet
         columns = bars.TextColumn(title, markup=False), bars.BarColumn(), bars.TextColumn("{task.description}")
         bar = bars.Progress(*columns, console=self._console, disable=not live, transient=True, refresh_per_second=2)

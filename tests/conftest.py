@@ -11,6 +11,7 @@ from stage import EASY, ROOT, Project, render_job
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
 os.environ["YOLO_OFFLINE"] = "true"  # for the tests that use Ultralytics as the consumer of an export
 
 
@@ -61,3 +62,13 @@ def third_party(project, monkeypatch):
 def trained(tmp_path_factory, own_cache):
     project = Project(tmp_path_factory.mktemp("trained"))
     return project, project.run(**EASY, workers=2)
+
+
+@pytest.fixture(scope="session")
+def cascade(tmp_path_factory, own_cache):
+    """The default model, as a segmenter."""
+    project = Project(tmp_path_factory.mktemp("cascade"))
+    splits = {"train": {"scenes": 60, "views": 2}, "val": {"scenes": 10, "views": 1}}
+    train = {"type": "yolo", "task": "segment", "epochs": 4, "crop": 128, "batch": 8}
+    sections = {"splits": splits, "train": train, "camera": {"resolution": [256, 192]}, "export": ["coco"]}
+    return project, project.run(**EASY | sections, workers=2)

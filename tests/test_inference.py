@@ -50,10 +50,10 @@ def test_multi_scale_inference_of_dinov2_gives_the_recorded_detections(tmp_path)
     best = np.argsort(-found.scores)[:4]
     rows = np.column_stack([found.classes[best], 100 * found.scores[best], found.boxes[best]])
     recorded = [
-        [1, 25.03, 30.53, 35.55, 121.9, 131.15],
-        [1, 22.41, 63.84, -1.27, 168.56, 113.7],
-        [1, 21.95, -13.45, 24.24, 83.74, 131.44],
-        [0, 19.5, 9.34, -3.4, 192.65, 177.57],
+        [1, 45.44, 63.92, -1.29, 168.6, 113.67],
+        [0, 44.93, 9.34, -3.4, 192.65, 177.57],
+        [0, 43.17, -51.69, -12.89, 116.26, 184.06],
+        [1, 41.59, 0.89, 39.37, 92.93, 145.26],
     ]
     assert rows == pytest.approx(np.array(recorded), abs=0.1)
 

@@ -1,6 +1,4 @@
-import io
 import json
-import warnings
 
 import numpy as np
 import onnxruntime
@@ -10,11 +8,12 @@ import torch
 import absynth_dsl as absynth
 from absynth_dsl.imaging import images
 from absynth_dsl.plugin import StyleStack
-from absynth_plugins.nn import resampling
+from absynth_plugins.nn import resampling, tracing
 from absynth_plugins.styles.geometric import Geometric
 from absynth_plugins.styles.sobel import Sobel
 from absynth_plugins.trainers.yolo import export
 from absynth_plugins.trainers.yolo.detection import ood
+from runtimes import RUNTIMES, assert_plain_detections
 from stage import EASY, body, command, from_above, render_job
 
 
@@ -39,7 +38,10 @@ def photos_of_many_sizes(run):
 
 def test_a_small_photograph_is_enlarged_to_the_same_levels_in_the_graph():
     photo = np.random.default_rng(0).integers(256, size=(96, 60, 3), dtype=np.uint8)
-    theirs = export._Preprocessing(128, [])(torch.from_numpy(photo))[0][0].permute(1, 2, 0) * 255
+    theirs = (
+        export._Preprocessing(128, [])(torch.from_numpy(photo).permute(2, 0, 1)[None].float()).image[0].permute(1, 2, 0)
+        * 255
+    )
     assert (theirs.round().numpy() == images.resize_for_model(photo, 128)).all()
 
 
@@ -57,6 +59,9 @@ def test_dinov2_learns_and_exports_with_its_tiles_and_scales(project, monkeypatc
     assert (project.out / "model" / ood.FILE).exists()
     strange = 255 - photos_of_many_sizes(run)[0] // 32 * 32
     assert_same_detections(project.out, absynth.export(project.out), [*photos_of_many_sizes(run), strange])
+    folder = absynth.export(project.out, plain=(128, 96))
+    for runtime in RUNTIMES:
+        assert_plain_detections(project.out, folder, runtime, photos_of_many_sizes(run)[:1])
 
 
 @pytest.mark.slow
@@ -72,14 +77,12 @@ def test_a_style_goes_into_the_file_or_export_says_why_not(project, third_party)
 
 @pytest.mark.parametrize("styles", [(Geometric(),), (Sobel(), Geometric())], ids=["one", "two"])
 def test_our_styles_draw_the_same_in_the_graph_at_any_size(styles):
-    file = io.BytesIO()
     forms = export._Preprocessing(100, [style.torch_form() for style in styles]).eval()
-    names = {"input_names": ["image"], "dynamic_axes": {"image": {0: "height", 1: "width"}}}
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(forms, (torch.zeros(90, 400, 3).byte(),), file, dynamo=False, opset_version=18, **names)
+    inputs, axes = {"image": torch.zeros(1, 3, 90, 400)}, {"image": {2: "height", 3: "width"}}
+    graph = tracing.traced(lambda image: forms(image).image, [forms], inputs, ["drawn"], axes)
     for width, height in (100, 75), (32, 100):
         photo = render_job(from_above(body(size=(20, 50, 9)), width=width, height=height, cx=15, cy=40)).rgb
-        [drawn], _ = onnxruntime.InferenceSession(file.getvalue()).run(None, {"image": photo})
+        [[drawn]] = onnxruntime.InferenceSession(graph).run(None, {"image": np.float32(photo.transpose(2, 0, 1)[None])})
         expected = images.as_rgb(StyleStack(styles)(photo))
         assert expected.min() < 50
         assert np.abs(255 * drawn.transpose(1, 2, 0) - expected).max() < 1.5
@@ -89,8 +92,9 @@ def test_our_styles_draw_the_same_in_the_graph_at_any_size(styles):
 def test_the_graph_resizes_as_opencv_does(size):
     image = np.random.default_rng(0).integers(256, size=(96, 128, 3), dtype=np.uint8)
     wanted = torch.tensor(size).float()
-    ours = resampling.resize(torch.tensor(image).permute(2, 0, 1)[None].float(), wanted, wanted)[0].permute(1, 2, 0)
-    assert np.abs(ours.numpy() - images.resize(image, *size[::-1])).max() < 1
+    planes = torch.tensor(image).permute(2, 0, 1)[None].float()
+    for [ours] in resampling.resize(planes, wanted, wanted), resampling.resize_large(planes, wanted):
+        assert np.abs(ours.permute(1, 2, 0).numpy() - images.resize(image, *size[::-1])).max() < 1
 
 
 @pytest.mark.parametrize("size", [(64, 64), (96, 224), (480, 640)])

@@ -102,7 +102,7 @@ def test_a_classifier_of_crops_is_trained_scored_and_exported(project):
 
     crop = next(project.out.glob("yolo_classify/val/rod/*"))
     [row] = absynth.predict(project.out, crop, out=project.folder / "drawn").as_json()
-    assert set(row) == {"file_name", "class", "score"}
+    assert set(row) == {"file_name", "class", "score", "class_scores"}
     scores, classes = onnxruntime.InferenceSession(absynth.export(project.out)).run(None, {"image": read_photo(crop)})
     assert ["cube", "rod"][classes[0]] == row["class"]
     assert scores[0] == pytest.approx(row["score"], abs=0.02)

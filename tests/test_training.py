@@ -17,9 +17,9 @@ from absynth_plugins.nn.int8 import as_int8
 from absynth_plugins.nn.loading import loader_threads
 from absynth_plugins.nn.tensors import as_batch
 from absynth_plugins.trainers.yolo import Yolo, networks
-from absynth_plugins.trainers.yolo.detection import ood
+from absynth_plugins.trainers.yolo.detection import calibration, ood
 from absynth_plugins.trainers.yolo.detection.crops import draw_crop, log_lengths
-from absynth_plugins.trainers.yolo.detection.merging import merge
+from absynth_plugins.trainers.yolo.detection.merging import Limits, merge
 from absynth_plugins.trainers.yolo.detection.settings import Settings
 from stage import EASY, command, contents
 
@@ -62,7 +62,7 @@ def test_predict_takes_what_cameras_write_and_goes_on_past_a_bad_file(trained, p
     best = {}
     for row in json.loads((tmp_path / "d.json").read_text()):
         best.setdefault(os.path.basename(row.pop("file_name")), row)  # noqa: PTH119
-    assert set(best["plain.png"]) == {"class", "score", "bbox"}
+    assert set(best["plain.png"]) == {"class", "score", "class_scores", "bbox"}
     assert best["plain.png"] == best["alpha.PNG"] == best["turned.png"] == best["deep.png"]
     assert np.divide(best["large.JPG"]["bbox"], 32) == pytest.approx(best["plain.png"]["bbox"], abs=1)
 
@@ -96,13 +96,33 @@ def test_a_crop_s_box_is_on_its_part_and_nothing_is_mirrored(seed):
     assert np.nonzero(crop.image[..., 1] > 127)[1].mean() < edges[::2].mean()
 
 
-def test_a_box_that_is_suppressed_lifts_no_duplicate():
+def candidates(boxes, scores, class_scores):
+    return Instances(
+        torch.tensor(boxes).float(),
+        None,
+        scores=torch.tensor(scores)[:, None],
+        class_scores=torch.tensor(class_scores).float(),
+    )
+
+
+@pytest.mark.parametrize("limits", [Limits(9, 9), Limits(2)], ids=["free", "fixed"])
+def test_a_box_that_is_suppressed_votes_on_box_and_class_and_lifts_no_duplicate(limits):
     """The middle box overlaps both others, which hardly overlap each other."""
-    boxes = torch.tensor([[0.0, 0, 10, 10], [2, 0, 12, 10], [4, 0, 14, 10]])
-    candidates = Instances(boxes, torch.zeros(3).long(), scores=torch.tensor([0.9, 0.8, 0.1]))
-    merged = merge([candidates], Settings("dinov2", 1, 256, [1], False), (9, 9)).detections
-    assert merged.scores.tolist() == pytest.approx([0.9, 0.1])
+    found = candidates([[0, 0, 10, 10], [2, 0, 12, 10], [4, 0, 14, 10]], [0.9, 0.8, 0.1], [[1, 0], [0, 1], [1, 0]])
+    merged = merge([found], Settings("dinov2", 2, 256, [1], False), limits).detections
+    assert merged.scores[:, 0].tolist() == pytest.approx([0.9, 0.1])
     assert merged.boxes[:, 0].tolist() == pytest.approx([2 * 0.64 / 1.45, 4])
+    assert merged.class_scores[:, 1].tolist() == pytest.approx([0.64 / 1.45, 0])
+
+
+def test_calibration_lifts_a_timid_detector_s_true_detections_over_the_threshold(tmp_path):
+    boxes = np.float32([[0, 0, 20, 20], [30, 0, 50, 20], [0, 30, 20, 50]])
+    example = Example(boxes[:2], np.zeros(2, int), lambda _: None)
+    training = Training(("a",), [example] * 300, False, 0, tmp_path, tmp_path, None)
+    found = Instances(boxes, np.zeros(3, int), scores=np.float32([0.4, 0.3, 0.05]))
+    slope, offset = calibration.fit(lambda _: found, training)
+    calibrated = (slope * calibration.logit(torch.from_numpy(found.scores)) + offset).sigmoid()
+    assert calibrated[:2].min() > 0.75 and calibrated[2] < 0.25
 
 
 def test_a_box_s_features_are_those_of_its_middle():
@@ -131,15 +151,11 @@ def test_the_scale_counts_most_at_which_a_part_is_as_long_as_in_training():
     lengths = log_lengths([square_example()], 2, 256, 2.5)
     assert np.exp(lengths) == pytest.approx(np.array([[100, 1.14]] * 2), abs=0.01)
     by_scale = [
-        Instances(
-            torch.tensor([[0, 0, 100 + scale, 50], [0, 99, 200, 150.0]]),
-            torch.zeros(2).long(),
-            scores=torch.tensor(scores),
-        )
+        candidates([[0, 0, 100 + scale, 50], [0, 99, 200, 150]], scores, [[1, 0]] * 2)
         for scale, scores in ((0.5, [0.1, 0.8]), (1, [0.9, 0.2]))
     ]
-    merged = merge(by_scale, Settings("dinov2", 2, 256, [0.5, 1], False, lengths), (9, 9)).detections
-    assert [*merged.scores, merged.boxes[0, 2]] == pytest.approx([0.9, 0.8, 101], abs=1e-3)
+    merged = merge(by_scale, Settings("dinov2", 2, 256, [0.5, 1], False, lengths), Limits(9, 9)).detections
+    assert [*merged.scores[:, 0], merged.boxes[0, 2]] == pytest.approx([0.9, 0.8, 101], abs=1e-3)
 
 
 def test_a_drawing_is_padded_with_white():

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=scene.schema.json
-# A detector for these parts that knows nothing of your camera: it finds them from about 40 to 320 pixels long in a
-# 640x480 photograph, in any resting pose, from low to overhead, alone or in clutter. Lengths are millimetres.
+# A detector for these parts that knows nothing of your camera: it finds them from about 40 pixels long in a
+# photograph of any size, in any resting pose, from low to overhead, alone or in clutter. Lengths are millimetres.
 version: 1
 
 # With an unknown distance, size says nothing, so `size` shows small and large parts equally well. To tell parts apart
@@ -23,7 +23,7 @@ layout:
   # upright: true            # if they always stand on their base
 
 camera:
-  resolution: [640, 480]     # photographs of any size are brought to this one
+  resolution: [640, 480]     # of the renders
   fov: {uniform: [30, 65]}
   placement:
     type: hemisphere
@@ -58,6 +58,5 @@ labels: {boxes: visible, min_visibility: 0.25}
 export: [yolo, coco]
 train:
   type: yolo
-  model: dinov2
-  minutes: 24
-  pyramid: [0.5, 0.9, 1.5]   # for large, usual and small parts; 1.5 is most of prediction's work
+  model: cascade             # real time on a CPU. `dinov2` is more accurate, and takes seconds a picture.
+  minutes: 12

@@ -1,12 +1,16 @@
 """The objects in an image, be they labels or predictions."""
 
 import copy
-from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any, Self, TypeAlias
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from typing import Any, Self
 
-Column: TypeAlias = Any
+import numpy as np
+from numpy.typing import ArrayLike
+
+type Column = Any
 """An array with a row for each instance: NumPy's, or torch's inside a network."""
-Rle: TypeAlias = dict[str, Any]
+Rle = dict[str, Any]
 """A mask as COCO's run-length encoding: `size` as height and width, and `counts` as compressed text."""
 
 
@@ -17,8 +21,10 @@ class Instances:
     boxes: Column  # (N, 4): left, top, right and bottom edges in pixels
     classes: Column  # (N,) indices into the classes
     _: KW_ONLY
-    scores: Column = None  # (N,) confidences from 0 to 1, of predictions
+    scores: Column = None  # (N,) of predictions: the probability that a part is there, or a classifier's of the class
+    class_scores: Column = None  # (N, classes): if a part is there, the probability of each class
     masks: Column = None  # (N, h, w) float32 over the whole image, at any resolution: above 0 on the instance
+    mask_boxes: Column = None  # (N, 4): what each of `masks` spans, if not the whole image
     rles: Column = None  # (N,) objects: a mask at the image's own size as `Rle`, or None
     parts: Column = None  # (N,) indices into the parts, or -1 where only the class is known
     ignored: Column = None  # (N,) bool: COCO's `iscrowd`, which is neither a miss nor, if found, a false positive
@@ -30,9 +36,24 @@ class Instances:
     def select(self, rows: Any) -> Self:
         """By a slice, indices or a boolean mask. It is no sequence itself, which NumPy would unpack in a list."""
         chosen = copy.copy(self)
-        columns = {column.name: getattr(self, column.name) for column in fields(Instances)}
-        vars(chosen).update({name: column[rows] for name, column in columns.items() if column is not None})
+        vars(chosen).update({name: column[rows] for name, column in self.columns().items()})
         return chosen
+
+    def columns(self) -> dict[str, Column]:
+        """Those that are known."""
+        return {own.name: value for own in fields(Instances) if (value := getattr(self, own.name)) is not None}
+
+    def moved(self, offset: ArrayLike, factors: ArrayLike = 1) -> "Instances":
+        """With its boxes shifted by x and y, and then scaled."""
+        columns = self.columns()
+        edges = {name: np.reshape(columns[name], (-1, 4)) for name in ("boxes", "mask_boxes") if name in columns}
+        return replace(
+            Instances(**columns), **{name: (own + np.tile(offset, 2)) * factors for name, own in edges.items()}
+        )
+
+
+def joined(several: Sequence[Instances]) -> Instances:
+    return Instances(**{name: np.concatenate([getattr(own, name) for own in several]) for name in several[0].columns()})
 
 
 @dataclass(frozen=True)
@@ -45,3 +66,4 @@ class Annotation:
     ignored: bool = False
     segmentation: Any = None  # an `Rle`; in a dataset, any of COCO's forms or the path of a picture
     part: str | None = None  # the exact one, where that is known
+    class_scores: dict[str, float] | None = field(default=None, kw_only=True, hash=False)  # the likeliest share 1

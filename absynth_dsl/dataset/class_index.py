@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl.core import Annotation, Instances, boxes
+from absynth_dsl.core import Annotation, Array, Instances, boxes
 from absynth_dsl.core.instances import Column
 from absynth_dsl.core.names import spellings
 from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.errors import AbsynthError, some_of, suggestion
+
+LIKELIEST, LEAST_SHARE = 5, 0.01  # of the classes that a detection lists
 
 
 class ClassIndex:
@@ -71,11 +73,28 @@ class ClassIndex:
             column(instances.rles, None),
             column(instances.parts, -1),
             column(instances.scores, 1.0),
+            column(None, None) if instances.class_scores is None else map(self._likeliest, instances.class_scores),
         )
         return [
-            Annotation(self.names[own], tuple(box), ignored, rle, self.parts[part] if part >= 0 else None, score=score)
-            for own, box, ignored, rle, part, score in zip(*columns, strict=True)
+            Annotation(
+                self.names[own],
+                tuple(box),
+                ignored,
+                rle,
+                self.parts[part] if part >= 0 else None,
+                score=score,
+                class_scores=shares,
+            )
+            for own, box, ignored, rle, part, score, shares in zip(*columns, strict=True)
         ]
+
+    def _likeliest(self, probabilities: Array) -> dict[str, float]:
+        order = np.argsort(-probabilities, kind="stable")[:LIKELIEST]
+        order = order[probabilities[order] >= min(LEAST_SHARE, probabilities[order[0]])]
+        shares = (probabilities[order].astype(float) + 1e-12) / (probabilities[order].astype(float) + 1e-12).sum()
+        shares = shares.round(4)
+        shares[0] = round(1 - shares[1:].sum(), 4)
+        return {self.names[index]: share for index, share in zip(order, shares.tolist(), strict=True)}
 
     def captions(self, instances: Instances) -> list[str]:
         """A label's class; or a prediction's part or class, and its confidence."""

@@ -19,8 +19,10 @@ def resize(image: Array, width: int, height: int) -> Array:
 
 
 def resize_exactly(pixels: Array, width: int, height: int) -> Array:
-    """With no new values, as masks and data passes need."""
-    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    """With no new values, as masks and data passes need. OpenCV's releases differ where a centre falls on an edge."""
+    for axis, count in enumerate((height, width)):
+        pixels = pixels.take((2 * np.arange(count) + 1) * pixels.shape[axis] // (2 * count), axis)
+    return pixels
 
 
 def fitted(size: Column, long_side: int) -> Column:
@@ -39,6 +41,8 @@ def resize_long_side(image: Array, length: int) -> Array:
 
 def resize_for_model(rgb: Image, long_side: int) -> Image:
     """As an ONNX graph does it. OpenCV enlarges bytes in fixed point, which is often a level off."""
-    if max(rgb.shape[:2]) >= long_side:
+    if max(rgb.shape[:2]) == long_side:
+        return np.ascontiguousarray(rgb)
+    if max(rgb.shape[:2]) > long_side:
         return resize_long_side(rgb, long_side)
     return (resize_long_side(rgb.astype(np.float32), long_side) + HALF_UP).astype(np.uint8)

@@ -4,9 +4,10 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from pycocotools import mask as coco_mask
 
-from absynth_dsl.core import Array, Rect, Rle
+from absynth_dsl.core import Array, Rect, Rle, boxes
 from absynth_dsl.imaging import crops
 
 
@@ -34,17 +35,29 @@ def box_of(rle: Rle) -> Rect:
     return x, y, width, height
 
 
-def upsampled(logits: Array, box: Array, size: Array) -> Rle:
-    """Where a predicted mask is positive within its box, once it is stretched over an image of that size."""
-    x, y, w, h = window = crops.around(box, size, 0)
-    across, down = np.divide(logits.shape[::-1], size)
-    lookup = np.array([[across, 0, (x + 0.5) * across - 0.5], [0, down, (y + 0.5) * down - 0.5]])
+def cropped(logits: Array, box: Array, size: ArrayLike) -> tuple[Array, Array]:
+    """Of a predicted mask over an image of that size, the cells around its box, and the box that they span."""
+    cell = np.tile(np.divide(size, logits.shape[::-1]), 2)
+    window = crops.around(box / cell + [-2, -2, 2, 2], logits.shape[::-1], 0)
+    return crops.cut(logits, window).copy(), boxes.from_xywh(window)[0] * cell
+
+
+def upsampled(logits: Array, span: Array, box: Array, size: Array) -> Rle:
+    """In an image of that size, where a predicted mask that is stretched over `span` is positive within its box."""
+    x, y, w, h = crops.around(box, size, 0)
+    across, down = np.divide(logits.shape[::-1], span[2:] - span[:2])
+    lookup = np.array([[across, 0, (x - span[0] + 0.5) * across - 0.5], [0, down, (y - span[1] + 0.5) * down - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    mask = np.zeros(size[::-1], np.uint8, order="F")
-    crops.cut(mask, window)[:] = (
-        cv2.warpAffine(logits, lookup, (w, h), flags=flags, borderMode=cv2.BORDER_REPLICATE) > 0
-    )
-    return encode(mask)
+    inside = cv2.warpAffine(logits, lookup, (w, h), flags=flags, borderMode=cv2.BORDER_REPLICATE) > 0
+    # Only the box is scanned, so that a small part of a large photograph costs little.
+    columns, rows = np.diff(inside.T, prepend=False, append=False).nonzero()
+    changes, repeats = np.unique((columns + x) * size[1] + rows + y, return_counts=True)
+    counts = np.diff(changes[(repeats == 1) & (changes < size.prod())], prepend=0, append=size.prod()).tolist()
+    shape = size[::-1].tolist()
+    return {
+        "size": shape,
+        "counts": coco_mask.frPyObjects({"size": shape, "counts": counts}, *shape)["counts"].decode(),
+    }
 
 
 def polygon(pixels: Array) -> Array:

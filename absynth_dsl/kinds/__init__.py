@@ -7,10 +7,21 @@ from absynth_dsl.kinds.exporters import Exporter
 from absynth_dsl.kinds.layouts import Arrangement, Item, Layout, ListedLayout, SceneObjects
 from absynth_dsl.kinds.placements import Placement, Shot, Viewpoint
 from absynth_dsl.kinds.styles import Style, StyleStack
-from absynth_dsl.kinds.trainers import Detections, Detector, Drawn, Example, Goal, History, RangeTest, Trainer, Training
+from absynth_dsl.kinds.trainers import (
+    Detections,
+    Detector,
+    Drawn,
+    Example,
+    Goal,
+    History,
+    RangeTest,
+    Searcher,
+    Trainer,
+    Training,
+)
 
 __all__ = [
     "Arrangement", "Augmentation", "Clusterer", "Detections", "Detector", "Drawn", "Example", "Exporter", "Goal",
     "Grouping", "History", "Item", "Layout", "ListedLayout", "OnDevice", "Placement", "Plugin", "RangeTest", "Sample",
-    "SceneObjects", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Viewpoint",
+    "SceneObjects", "Searcher", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Viewpoint",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from absynth_dsl.core import Array, Image, Instances, Rng
 from absynth_dsl.core.devices import names_gpu
@@ -12,7 +12,10 @@ from absynth_dsl.core.instances import Column
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.kinds.base import Plugin
 
-TaskName: TypeAlias = Literal["detect", "segment", "classify"]
+if TYPE_CHECKING:
+    from absynth_dsl.imaging.pyramid import Pyramid
+
+TaskName = Literal["detect", "segment", "classify"]
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,16 @@ class Detections(Instances):
         super().__init__(boxes, classes, scores=scores, masks=masks, parts=parts, **more)
 
 
-Detector: TypeAlias = Callable[[Image], Instances]
+type Detector = Callable[[Image], Instances]
 """Takes an image that is styled and sized like the training views."""
+
+
+@runtime_checkable
+class Searcher(Protocol):
+    """A detector that searches a large photograph itself. Any other is shown it in tiles."""
+
+    def search(self, pyramid: "Pyramid") -> Instances:
+        """In the photograph's pixels, with one row and `class_scores` for each object, and `mask_boxes` for masks."""
 
 
 class Trainer(Plugin):
@@ -98,6 +109,10 @@ class Trainer(Plugin):
 
     def goal(self) -> Goal:
         return Goal()
+
+    def earlier_defaults(self) -> dict[str, Any]:
+        """Options that the scene leaves out, with their default in an earlier release. Its models stay current."""
+        return {}
 
     @abstractmethod
     def train(self, training: Training) -> History: ...
@@ -118,3 +133,10 @@ class Trainer(Plugin):
     def export_onnx(cls, folder: Path, long_side_px: int, styles: Sequence[Any]) -> bytes:
         """The model as one ONNX graph that resizes a photograph, applies the styles' torch forms and detects."""
         raise AbsynthError(f"the trainer {cls.__name__} has no ONNX export")
+
+    @classmethod
+    def export_plain(
+        cls, folder: Path, long_side_px: int, styles: Sequence[Any], size: tuple[int, int]
+    ) -> dict[str, bytes]:
+        """By their names, graphs with no control flow for pictures of that width and height, and how to run them."""
+        raise AbsynthError(f"the trainer {cls.__name__} has no plain export")

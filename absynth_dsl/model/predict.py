@@ -1,59 +1,144 @@
-"""A model on photographs: annotated pictures and a list of detections."""
+"""A model on photographs, video files and cameras."""
 
-import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 from typing import Any
 
-from absynth_dsl.core import Annotation
-from absynth_dsl.imaging import codecs
+from absynth_dsl.core import Annotation, Image, Instances, Rect
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.imaging import codecs, video
 from absynth_dsl.imaging.drawing import Figure
-from absynth_dsl.imaging.photos import named_photos, read_each
-from absynth_dsl.model.model import load_model
+from absynth_dsl.imaging.photos import named_photos, read_photo
+from absynth_dsl.model import results
+from absynth_dsl.model.model import Model, load_model
+from absynth_dsl.model.results import Result
 from absynth_dsl.progress import Progress
 from absynth_dsl.system import files
+
+Source = Path | str | int
 
 
 @dataclass
 class Predictions:
     detections: dict[Path, list[Annotation]] = field(default_factory=dict)  # of each photograph that could be read
-    unreadable: list[str] = field(default_factory=list)  # a message for each that could not
+    frames: list[Result] = field(default_factory=list)  # of videos; unless they went to a file, so that memory is flat
+    unreadable: list[str] = field(default_factory=list)  # a message for each source that failed, in whole or in part
     has_boxes: bool = True
+    images: int = 0  # photographs and frames
+    count: int = 0  # of their detections
 
     def as_json(self) -> list[dict[str, Any]]:
-        rows = (
-            {"file_name": str(path), "class": found.class_name, "part": found.part, "score": found.score}
-            | {"bbox": found.bbox if self.has_boxes else None, "segmentation": found.segmentation}
-            for path, detections in self.detections.items()
-            for found in detections
-        )
-        return [{key: value for key, value in row.items() if value is not None} for row in rows]
+        photos = (Result(str(path), found, self.has_boxes) for path, found in self.detections.items())
+        return [row for result in (*photos, *self.frames) for row in result.rows()]
 
 
 def predict(
     run: Path | str,
-    photos: Sequence[Path | str] | Path | str,
+    photos: Sequence[Source] | Source,
     *,
     min_score: float | None = None,
     out: Path | str | None = None,
     json_file: Path | str | None = None,
+    jsonl_file: Path | str | None = None,
+    roi: Rect | None = None,
+    size: int | None = None,
+    stop: Event | None = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Predictions:
-    """Detect in files and folders of photographs. Annotated copies go to `out`, and never replace a file."""
+    """Detect in photographs, video files, folders of them, and cameras, until they end or `stop` is set. Annotated
+    copies go to `out`, and never replace a file."""
     progress = progress or Progress()
-    paths = named_photos(files.as_paths(photos), progress.note)
-    model = load_model(run, device)
-    result = Predictions(has_boxes=model.task.has_boxes)
-    with progress.stage("Predicting", len(paths)) as stage:
-        for path, photo in read_each(paths, result.unreadable, stage.advance):
-            found = model.instances(photo, min_score)
-            result.detections[path] = model.index.annotations(found)
-            if out:
-                picture = Figure(path.name, photo, found, model.index.captions(found)).drawn()
-                files.write(files.unused(Path(out, f"{path.stem}.jpg")), codecs.encode(picture, ".jpg"))
-    if json_file:
-        rows = ",\n".join(json.dumps(row, ensure_ascii=False) for row in result.as_json())
-        files.write(Path(json_file), f"[\n{rows}\n]\n")
-    return result
+    names = list(map(str, [photos] if isinstance(photos, Source) else photos))
+    cameras = [name for name in names if video.is_camera(name)]
+    if len(cameras) > 1:
+        raise AbsynthError("a camera has no end, so name only one; start a `predict` for each")
+    named = [Path(name) for name in names if name not in cameras]
+    paths = named_photos(named, progress.note, video.SUFFIXES) if named or not cameras else []
+    outputs = [Path(own) if own else None for own in (json_file, jsonl_file)]
+    _check_outputs([path for path in outputs if path], paths)
+    model = load_model(run, device, size=size)
+    with results.writing(*outputs) as write:
+        work = _Work(model, min_score, roi, Path(out) if out else None, write, stop or Event(), progress)
+        work.photos([path for path in paths if path.suffix.lower() not in video.SUFFIXES])
+        for path in paths:
+            if path.suffix.lower() in video.SUFFIXES:
+                work.video(str(path), path.stem, video.read_video(path), keep=not any(outputs))
+        for camera in cameras:
+            stem = re.sub(r"\W+", "_", f"camera_{(name := video.without_password(camera))}")[:100]
+            work.video(name, stem, video.read_camera(camera), keep=not any(outputs))
+    return work.predictions
+
+
+def _check_outputs(outputs: Sequence[Path], sources: Sequence[Path]) -> None:
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise AbsynthError("--json and --jsonl name the same file")
+    for path in outputs:
+        if path.is_dir() or (path.exists() and any(own.exists() and own.samefile(path) for own in sources)):
+            raise AbsynthError(f"{path} is a folder or one of the sources, so the detections cannot go there")
+
+
+@dataclass
+class _Work:
+    model: Model
+    min_score: float | None
+    roi: Rect | None
+    out: Path | None
+    write: Callable[[Result], None]
+    stop: Event
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self.predictions = Predictions(has_boxes=self.model.task.has_boxes)
+
+    def photos(self, paths: Sequence[Path]) -> None:
+        if not paths:
+            return
+        with self.progress.stage("Predicting", len(paths)) as stage:
+            for path in paths:
+                if self.stop.is_set():
+                    return
+                try:
+                    found, result = self._detect(photo := read_photo(path), str(path))
+                except AbsynthError as error:
+                    self.predictions.unreadable.append(str(error))
+                else:
+                    self.predictions.detections[path] = list(result.detections)
+                    if self.out:
+                        picture = codecs.encode(self._annotated(photo, found), ".jpg")
+                        files.write(files.unused(self.out / f"{path.stem}.jpg"), picture)
+                stage.advance()
+
+    def video(self, name: str, stem: str, frames: video.Frames, keep: bool) -> None:
+        if self.stop.is_set():
+            return
+        annotated = video.writing(files.unused(self.out / f"{stem}.mp4")) if self.out else nullcontext()
+        with closing(frames), annotated as add, self.progress.stage(name, None, "frames") as stage:
+            try:
+                for frame in frames:
+                    found, result = self._detect(frame.rgb, name, frame.index, round(frame.seconds, 4))
+                    self.predictions.frames += [result] * keep
+                    if add:
+                        add(self._annotated(frame.rgb, found), frame.seconds)
+                    stage.advance()
+                    if self.stop.is_set():
+                        return
+            except AbsynthError as error:
+                self.predictions.unreadable.append(str(error))
+
+    def _detect(self, rgb: Image, source: str, *when: Any) -> tuple[Instances, Result]:
+        try:
+            found = self.model.instances(rgb, self.min_score, self.roi)
+        except AbsynthError as error:
+            raise AbsynthError(f"{source}: {error}") from error
+        self.write(result := Result(source, self.model.index.annotations(found), self.model.task.has_boxes, *when))
+        self.predictions.images += 1
+        self.predictions.count += len(result.detections)
+        return found, result
+
+    def _annotated(self, rgb: Image, found: Instances) -> Image:
+        return Figure("", rgb, found, self.model.index.captions(found)).drawn()

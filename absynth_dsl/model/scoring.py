@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
 
 from absynth_dsl.core import Image, Instances
 from absynth_dsl.model.model import Model
@@ -12,7 +11,7 @@ from absynth_dsl.tasks.base import ImageResult
 from absynth_dsl.tasks.metrics import Accuracy, Scores
 
 NOTHING = "(nothing)"
-Confusion: TypeAlias = dict[str, dict[str, int]]
+Confusion = dict[str, dict[str, int]]
 """Counts by true class and then by predicted class; `(nothing)` stands for neither."""
 
 

@@ -40,9 +40,9 @@ class Validation(Record):
     worst: dict[str, list[StoredResult]] = {}  # noqa: RUF012
 
     def to_json(self) -> str:
-        """Labels have no confidence, and no prediction is ignored."""
-        found = {"__all__": {"ignored"}}
-        result = {"found": found, "truths": {"__all__": {"score"}}}
+        """Labels have no confidence, no prediction is ignored, and the report shows no `class_scores`."""
+        found = {"__all__": {"ignored", "class_scores"}}
+        result = {"found": found, "truths": {"__all__": {"score", "class_scores"}}}
         unused: Any = {"samples": {"__all__": {"__all__": found}}, "worst": {"__all__": {"__all__": result}}}
         return self.model_dump_json(exclude=unused)
 

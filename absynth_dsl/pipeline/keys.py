@@ -95,7 +95,8 @@ class Keys:
         devices = (
             [{"device": name} for name in ("auto", "cpu", "cuda")] if isinstance(scene.train.plugin, OnDevice) else [{}]
         )
-        return _by_labelling([files.digest(labelled, [*plugins, [package, options | own]], *real) for own in devices])
+        choices = [options | own | then for then in ({}, scene.train.plugin.earlier_defaults()) for own in devices]
+        return _by_labelling([files.digest(labelled, [*plugins, [package, own]], *real) for own in choices])
 
     def results(self, class_map: ClassMap) -> Key:
         model = self.model(class_map)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from absynth_dsl.system.defaults import MIN_SCORE
 from absynth_dsl.tasks.examples import ExampleSource
 from absynth_dsl.tasks.metrics import Accuracy, Scores
 
-Predict: TypeAlias = Callable[[Image, float], Instances]
+type Predict = Callable[[Image, float], Instances]
 """A model's predictions of at least that confidence."""
 
 
@@ -49,19 +49,23 @@ class Task(ABC):
     @abstractmethod
     def examples(self, source: ExampleSource, view: View) -> Iterator[Example]: ...
 
-    def postprocess(self, raw: Instances, input_size: Array, size: Array, min_score: float | None) -> Instances:
-        """From what a trainer's model gives to the predictions in the photograph: the best first, rounded as they are
-        reported, and with masks as run lengths."""
-        edges, has_area = boxes.rescaled(np.reshape(raw.boxes, (-1, 4)), input_size, size)
-        scores = np.asarray(raw.scores, float)
+    def postprocess(self, raw: Instances, region: Array, size: Array, min_score: float | None) -> Instances:
+        """From what a model finds in a region of a photograph to its predictions: the best first, clipped, rounded as
+        they are reported, and with masks as run lengths."""
+        edges = raw.boxes.clip(np.tile(region[:2], 2), np.tile(region[2:], 2))
+        scores = np.asarray(raw.scores, float).round(5)
+        has_area = (edges[:, 2:] > edges[:, :2]).all(1)
         rows = np.flatnonzero(has_area & (scores >= (MIN_SCORE if min_score is None else min_score)))
-        rows = rows[np.argsort(-scores[rows].round(5), kind="stable")]
-        rles = None if raw.masks is None else (masks.upsampled(raw.masks[row], edges[row], size) for row in rows)
+        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        rles = None
+        if raw.masks is not None:
+            rles = np.fromiter((masks.upsampled(raw.masks[n], raw.mask_boxes[n], edges[n], size) for n in rows), object)
         return Instances(
             boxes.from_xywh(boxes.to_xywh(edges[rows]).round(2)),
             np.asarray(raw.classes, int)[rows],
-            scores=scores[rows].round(5),
-            rles=None if rles is None else np.fromiter(rles, object),
+            scores=scores[rows],
+            class_scores=None if raw.class_scores is None else raw.class_scores[rows],
+            rles=rles,
             parts=None if raw.parts is None else np.asarray(raw.parts)[rows],
         )
 

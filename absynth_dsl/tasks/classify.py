@@ -55,9 +55,11 @@ class ClassifyImages(Task):
             image = styling.style(crop.image(view.rgb()))
         return Drawn(image, np.empty((0, 4), np.float32), subject.classes)
 
-    def postprocess(self, raw: Instances, input_size: Array, size: Array, min_score: float | None) -> Instances:
+    def postprocess(self, raw: Instances, region: Array, size: Array, min_score: float | None) -> Instances:
         """With no threshold, the best class."""
-        ranked = super().postprocess(raw, input_size, size, min_score or 0)
+        by_class = np.bincount(raw.classes, raw.scores)
+        raw = replace(raw, class_scores=np.broadcast_to(by_class, (len(raw.classes), len(by_class))))
+        ranked = super().postprocess(raw, region, size, min_score or 0)
         return ranked.select(slice(1)) if min_score is None else ranked
 
     def results(self, predict: Predict, source: str, rgb: Image, ground_truth: Instances) -> Iterator[ImageResult]:

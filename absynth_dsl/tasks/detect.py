@@ -17,10 +17,11 @@ from absynth_dsl.kinds import Drawn, Example
 from absynth_dsl.system.defaults import MIN_SCORE
 from absynth_dsl.tasks.base import ImageResult, Predict, Task
 from absynth_dsl.tasks.examples import ExampleSource, read_image
-from absynth_dsl.tasks.metrics import Scores, coco_scores, iou
+from absynth_dsl.tasks.metrics import Pairs, Scores, coco_scores, iou
+from absynth_dsl.tasks.thresholds import thresholds
 
 MATCH_IOU = 0.5
-SAME_OBJECT_IOU = 0.7  # between the boxes of two guesses at an object's class
+UNMATCHED, IGNORED = -1, -2
 
 
 class Detect(Task):
@@ -43,26 +44,23 @@ class Detect(Task):
         yield ImageResult(source, ground_truth, predict(rgb, 0))
 
     def metrics(self, results: Sequence[ImageResult], classes: ClassIndex) -> Scores:
-        return coco_scores([(own.ground_truth, own.predictions) for own in results], classes.names)
+        return _scores([(own.ground_truth, own.predictions) for own in results], classes.names)
 
     def matches(self, result: ImageResult) -> Iterator[tuple[int, int]]:
-        labels = result.ground_truth
-        shown = _class_agnostic_nms(_confident(result.predictions))
-        free = ~labels.ignored
-        for predicted, overlaps in zip(shown.classes, iou(shown, labels, labels.ignored), strict=True):
-            if (overlaps * free >= MATCH_IOU).any():
-                free[best := (overlaps * free).argmax()] = False
-                yield labels.classes[best], predicted
-            elif not (overlaps[labels.ignored] >= MATCH_IOU).any():
-                yield -1, predicted
-        yield from ((missed, -1) for missed in labels.classes[free])
+        labels, shown = result.ground_truth, _confident(result.predictions)
+        rows = _matched(shown, labels, any_class=True)
+        true = np.append(labels.classes, -1)
+        yield from (
+            (true[row], predicted) for row, predicted in zip(rows, shown.classes, strict=True) if row != IGNORED
+        )
+        yield from ((true[row], -1) for row in np.setdiff1d(np.flatnonzero(~labels.ignored), rows))
 
     def further_metrics(self, results: Sequence[ImageResult], classes: ClassIndex) -> dict[str, Any]:
-        pairs = [(_one_class(own.ground_truth), _one_class(_class_agnostic_nms(own.predictions))) for own in results]
+        pairs = [(_one_class(own.ground_truth), _one_class(own.predictions)) for own in results]
         false_positives = sum(true == -1 for result in results for true, _ in self.matches(result))
         exact = [right for result in results for right in _names_exactly(result, classes)]
         return {
-            "without_classes": coco_scores(pairs, ["part"]),
+            "without_classes": _scores(pairs, ["part"]),
             "false_per_image": false_positives / len(results),
             "exact_parts": float(np.mean(exact)) if exact else None,
         }
@@ -84,8 +82,29 @@ def _one_class(instances: Instances) -> Instances:
     return replace(instances, classes=0 * instances.classes)
 
 
-def _class_agnostic_nms(predictions: Instances) -> Instances:
-    return predictions.select(~np.tril(iou(predictions, predictions) > SAME_OBJECT_IOU, -1).any(1))
+def _matched(predictions: Instances, labels: Instances, any_class: bool = False) -> Array:
+    """For each prediction, best first, the row of its label, or `UNMATCHED` or `IGNORED`."""
+    overlaps = iou(predictions, labels, labels.ignored) * (any_class | (predictions.classes[:, None] == labels.classes))
+    rows = np.full(len(overlaps), UNMATCHED)
+    free = ~labels.ignored
+    for row in np.flatnonzero((overlaps >= MATCH_IOU).any(1)):
+        if (overlaps[row] * free >= MATCH_IOU).any():
+            rows[row] = (overlaps[row] * free).argmax()
+            free[rows[row]] = False
+        elif (overlaps[row, labels.ignored] >= MATCH_IOU).any():
+            rows[row] = IGNORED
+    return rows
+
+
+def _scores(pairs: Pairs, names: Sequence[str]) -> Scores:
+    scores = coco_scores(pairs, names)
+    outcomes = [
+        (score, row != UNMATCHED)
+        for labels, predictions in pairs
+        for score, row in zip(predictions.scores.tolist(), _matched(predictions, labels).tolist(), strict=True)
+        if row != IGNORED
+    ]
+    return scores.model_copy(update={"thresholds": thresholds(outcomes, scores.instances)})
 
 
 def _names_exactly(result: ImageResult, classes: ClassIndex) -> Iterator[bool]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from absynth_dsl.imaging import codecs
 from absynth_dsl.kinds import Drawn, Example, Sample
 from absynth_dsl.tasks.passes import frame_with
 
-Sampler: TypeAlias = Callable[[Styling, Rng], Drawn]
+type Sampler = Callable[[Styling, Rng], Drawn]
 
 
 @dataclass(frozen=True)

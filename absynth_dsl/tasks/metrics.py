@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
 from absynth_dsl.core import Array, Instances, Record, boxes
+from absynth_dsl.tasks.thresholds import Thresholds
 
 COCO_DETECTIONS = 100  # of a class in an image, which are scored; or twice the labels of the fullest image
-Pairs: TypeAlias = Sequence[tuple[Instances, Instances]]
+type Pairs = Sequence[tuple[Instances, Instances]]
 """The ground truth and the predictions of each image."""
 
 
@@ -30,6 +31,7 @@ class Scores(ClassScores):
     images: int
     per_class: dict[str, ClassScores]
     masks: "Scores | None" = None  # the same of masks, if the model and the labels both have them
+    thresholds: Thresholds | None = None
 
     def summary(self) -> str:
         masks = f"; masks: AP {self.masks.ap:.3f}, AP50 {self.masks.ap50:.3f}" if self.masks else ""
@@ -113,4 +115,6 @@ def coco_scores(pairs: Pairs, names: Sequence[str], of: Literal["bbox", "segm"] 
         for index, number in ids.items()
     }
     means = {key: float(np.mean(values)) for key, values in measures.items()}
-    return Scores(images=len(pairs), per_class=per_class, instances=counts.total(), masks=None, **means)
+    return Scores(
+        images=len(pairs), per_class=per_class, instances=counts.total(), masks=None, thresholds=None, **means
+    )

@@ -1,6 +1,6 @@
 """The pictures in folders."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 from absynth_dsl.errors import AbsynthError, some_of
@@ -13,20 +13,21 @@ OTHER_SUFFIXES = frozenset(f".{name}" for name in _NOT_READ.split())
 Note = Callable[[str], None]
 
 
-def find_photos(paths: Iterable[Path], note: Note = lambda _: None) -> list[Path]:
+def find_photos(paths: Iterable[Path], note: Note = lambda _: None, also: Collection[str] = ()) -> list[Path]:
     """The files named, and the pictures in and below the folders named, hidden ones aside. Pictures of a format that
-    is not read are noted."""
+    is not read are noted. `also` has further suffixes."""
     found, others = list[Path](), list[Path]()
+    wanted = SUFFIXES.union(also)
     for path in paths:
         below = files.walk(path) if path.is_dir() else None
-        found += [path] if below is None else [file for file in below if file.suffix.lower() in SUFFIXES]
+        found += [path] if below is None else [file for file in below if file.suffix.lower() in wanted]
         others += [file for file in below or () if file.suffix.lower() in OTHER_SUFFIXES]
     if others:
         note(f"Passed over, as their format is not read; convert them to PNG: {some_of(others)}")
     return list(dict.fromkeys(found))
 
 
-def named_photos(named: Sequence[Path], note: Note) -> list[Path]:
-    if not (paths := find_photos(named, note)):
+def named_photos(named: Sequence[Path], note: Note, also: Collection[str] = ()) -> list[Path]:
+    if not (paths := find_photos(named, note, also)):
         raise AbsynthError(f"there are no pictures in {', '.join(map(str, named))}")
     return paths

@@ -1,13 +1,14 @@
 """A file, a Pillow image or an array as a photograph. Pillow reads all but HEIF, which libheif does, and what has
 more than 8 bits, which OpenCV does."""
 
+import io
 import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ from absynth_dsl.core import Array, Image
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging.photos.depth import eight_bits
 
-Picture: TypeAlias = Array | Pillow.Image | Path | str
+Picture = Array | Pillow.Image | Path | str
 HEIF_BRANDS = b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx"
 MAX_PAGES = 1000  # which are counted
 
@@ -29,6 +30,23 @@ class Header:
     size: tuple[int, int]  # the width and the height, once rotated
     deep: bool  # it has more than 8 bits
     orientation: int  # EXIF's
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A picture's file that is only in memory. It is read as a path is."""
+
+    name: str
+    content: bytes
+
+    def __str__(self) -> str:
+        return self.name
+
+    def open(self, mode: str) -> IO[bytes]:
+        return io.BytesIO(self.content)
+
+    def read_bytes(self) -> bytes:
+        return self.content
 
 
 def as_photo(picture: Picture) -> Image:
@@ -43,13 +61,13 @@ def as_photo(picture: Picture) -> Image:
     return eight_bits(pixels)
 
 
-def read_photo(path: Path) -> Image:
+def read_photo(path: Path | Upload) -> Image:
     """Any camera's file as 8-bit RGB, rotated as its EXIF tag says. Transparency is laid over white."""
     with _opened(path) as (header, photo):
         if photo and not header.deep:
             ImageOps.exif_transpose(photo, in_place=True)
             return _from_pillow(photo)
-        if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+        if (pixels := cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)) is None:
             raise ValueError("it is damaged")
         if pixels.shape[2:] >= (3,):
             pixels[..., :3] = pixels[..., 2::-1].copy()
@@ -58,7 +76,7 @@ def read_photo(path: Path) -> Image:
         return np.array(ImageOps.exif_transpose(oriented))
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path | Upload) -> Header:
     with _opened(path) as (header, _):
         return header
 
@@ -82,7 +100,7 @@ def _from_pillow(photo: Pillow.Image) -> Image:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Header, Pillow.Image | None]]:
+def _opened(path: Path | Upload) -> Iterator[tuple[Header, Pillow.Image | None]]:
     """Pillow does not open every deep TIFF, so of that there is only the header."""
     try:
         with path.open("rb") as file:
@@ -108,6 +126,8 @@ def _open(file: IO[bytes], start: bytes) -> Pillow.Image:
         from pillow_heif import HeifImageFile  # not registered with Pillow, which would change it for our host
 
         return HeifImageFile(file)
+    if start.startswith((b"%!PS", b"\xc5\xd0\xd3\xc6")):  # Pillow would have Ghostscript run it
+        raise ValueError("it is PostScript")
     return Pillow.open(file)
 
 

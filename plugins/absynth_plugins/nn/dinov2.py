@@ -36,7 +36,7 @@ class Linear(nn.Linear):
     """Predicts in float32 through oneDNN, since MKL, which torch would use, runs at half speed on AMD's Zen 5."""
 
     def forward(self, tokens: Tensor) -> Tensor:
-        if torch.is_inference_mode_enabled() and not torch.is_autocast_enabled("cpu") and has_onednn(tokens.device):
+        if has_onednn(tokens.device) and torch.is_inference_mode_enabled() and not torch.is_autocast_enabled("cpu"):
             return internals.onednn_linear(tokens, self.weight, self.bias)
         return super().forward(tokens)
 
@@ -108,4 +108,12 @@ class VisionTransformer(nn.Module):
 
 def shrunk(images: Tensor) -> Tensor:
     """So that a patch of 14 pixels spans 16 of theirs."""
-    return functional.interpolate(images, [int(side) // STRIDE * PATCH for side in images.shape[2:]], mode="bicubic")
+    sides = [int(side) for side in images.shape[2:]]
+    fewer = [side // STRIDE * PATCH for side in sides]
+    if not torch.onnx.is_in_onnx_export():
+        return functional.interpolate(images, fewer, mode="bicubic")
+    rows, columns = (  # the same as products, since OpenCV has no bicubic resizing
+        functional.interpolate(torch.eye(old)[None, None], (new, old), mode="bicubic")[0, 0]
+        for old, new in zip(sides, fewer, strict=True)
+    )
+    return rows @ images @ columns.T

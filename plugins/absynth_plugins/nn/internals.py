@@ -33,6 +33,10 @@ def int8_linear(levels: Tensor, packed: tuple[Any, ...]) -> Tensor:
     return torch.ops.onednn.qlinear_pointwise(levels, 1.0, 128, *packed, None, 1.0, 0, torch.float32, "none", [], "")
 
 
+def lerp_each(tensors: list[Tensor], ends: list[Tensor], weight: float) -> None:
+    torch._foreach_lerp_(tensors, ends, weight)
+
+
 def print_options() -> dict[str, Any]:
     """The live ones."""
     return vars(torch._tensor_str.PRINT_OPTS)

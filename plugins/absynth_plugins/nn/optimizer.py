@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from absynth_plugins.nn import hardware
+from absynth_plugins.nn import hardware, internals
 
 MOMENTUM, WEIGHT_DECAY = 0.9, 0.05
 PRETRAINED_LR_FACTOR = 0.5
@@ -22,25 +22,35 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            by_shape: dict[torch.Size, list[Tensor]] = {}  # together, they take fewer kernels
             for weight in group["params"]:
-                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                momentum.lerp_(weight.grad, 1 - MOMENTUM)
-                update = _orthogonalised(weight.grad.lerp(momentum, MOMENTUM).flatten(1))
+                by_shape.setdefault(weight.shape, []).append(weight)
+            for weights in by_shape.values():
+                for weight in weights:
+                    if "momentum" not in self.state[weight]:
+                        self.state[weight]["momentum"] = torch.zeros_like(weight)
+                momenta = [self.state[weight]["momentum"] for weight in weights]
+                gradients: Any = [weight.grad for weight in weights]
+                internals.lerp_each(momenta, gradients, 1 - MOMENTUM)
+                updates = _orthogonalised(torch.stack(gradients).lerp(torch.stack(momenta), MOMENTUM).flatten(2))
                 # This factor gives the step the size of AdamW's, so that one learning rate serves both.
-                size = group["lr"] * 0.2 * max(update.shape) ** 0.5
-                weight.mul_(1 - group["lr"] * WEIGHT_DECAY).sub_(update.reshape(weight.shape), alpha=size)
+                size = 0.2 * max(updates.shape[1:]) ** 0.5
+                targets = (updates.float() * (-size / WEIGHT_DECAY)).reshape(-1, *weights[0].shape)
+                internals.lerp_each(
+                    weights, list(targets), group["lr"] * WEIGHT_DECAY
+                )  # the decay and the step at once
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
+def _orthogonalised(matrices: Tensor) -> Tensor:
     """Newton-Schulz iterations that bring every singular value near 1."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    wide = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
-    if hardware.has_bfloat16(matrix.device):
+    tall = matrices.shape[1] > matrices.shape[2]
+    wide = (matrices.mT if tall else matrices) / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    if hardware.has_bfloat16(matrices.device):
         wide = wide.bfloat16()
     for _ in range(5):
-        gram = wide @ wide.T
-        wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
-    return wide.T if tall else wide
+        gram = wide @ wide.mT
+        wide = torch.baddbmm(wide, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445)
+    return wide.mT if tall else wide
 
 
 def make_optimizers(network: Any, lr: float, pretrained_prefix: str) -> list[torch.optim.Optimizer]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from absynth_plugins.nn.internals import size_of
 
@@ -15,7 +16,33 @@ def resize(images: Tensor, size: Tensor, canvas: Tensor, fill: float = 0, corner
     """As `images.resize` does it, and then laid on a `canvas`, at its top left or at `corner`."""
     sides = size_of(images), size, canvas, torch.zeros(2) if corner is None else corner
     rows, columns = (_resizing(*(side[axis] for side in sides)).to(images.device) for axis in (0, 1))
-    return rows @ (images - fill) @ columns.T + fill
+    return rows @ (images - fill) @ columns.T - -fill  # OpenCV fuses a product with two sums wrongly
+
+
+def resize_fixed(images: Tensor, size: Tensor) -> Tensor:
+    """For a graph of fixed shapes, which can leave out a resizing that changes nothing."""
+    return images if (size_of(images) == size).all() else resize(images, size, size)
+
+
+def resize_large(images: Tensor, size: Tensor) -> Tensor:
+    """The same from running sums, in a time that grows only with the pixels."""
+    for axis in 2, 3:
+        old, new = size_of(images)[axis - 2], size[axis - 2]
+        centres, half = (count(new) + 0.5) * old / new, (old / new).clamp(min=1) / 2
+        starts, ends = (centres - half).clamp(min=0), (centres + half).minimum(old)
+        shape = (1, 1, -1, 1) if axis == 2 else (1, 1, 1, -1)
+        sums, integrals = (images - 0.5).cumsum(axis), []
+        for edges in starts, ends:
+            cells = edges.floor().minimum(old - 1)
+            beyond = (images.index_select(axis, cells.long()) - 0.5) * (cells + 1 - edges).reshape(shape)
+            integrals.append(sums.index_select(axis, cells.long()) - beyond)
+        images = (integrals[1] - integrals[0]) / (ends - starts).reshape(shape) + 0.5
+    return images
+
+
+def pad_to(images: Tensor, canvas: Tensor, fill: float) -> Tensor:
+    below, beside = (canvas - size_of(images)).long().unbind()
+    return functional.pad(images, [0, beside, 0, below], value=fill)  # type: ignore[list-item]
 
 
 def _resizing(old: Tensor, new: Tensor, padded: Tensor, start: Tensor) -> Tensor:

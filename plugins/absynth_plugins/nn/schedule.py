@@ -75,7 +75,9 @@ class Schedule:
         self._report(self.step * self.batch, max(self.step, math.ceil(expected)) * self.batch)
 
     def save_if_due(self) -> None:
-        if self._path and self.seconds - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+        """Also at the end of a long one, so that what follows it need not repeat it."""
+        ended = self.done >= 1 and self.seconds > SECONDS_BETWEEN_CHECKPOINTS
+        if self._path and (ended or self.seconds - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS):
             self._saved_at = self.seconds
             state = self.state | {"step": self.step, "seconds": self.seconds}
             write_checkpoint(self._path, [state, *(learner.state_dict() for learner in self._learners)])

@@ -19,6 +19,7 @@ from absynth_dsl.plugin import (
     option,
     refuse_changed,
 )
+from absynth_plugins.trainers.yolo.model_names import CASCADE
 from absynth_plugins.trainers.yolo.tasks import TASKS, saved_task
 
 Scale = Annotated[float, Field(ge=0.1, le=4)]
@@ -36,9 +37,9 @@ class Yolo(Trainer, OnDevice):
 
     task: Literal["detect", "segment", "classify"] = option("detect", "Boxes, boxes with masks, or one class an image.")
     model: str = option(
-        "dinov2",
-        "`dinov2` or `resnet18`; or an Ultralytics name or file: a `.pt` is pretrained, a `.yaml` starts from nothing. "
-        "For `classify`, also any ResNet or DINOv2 on Hugging Face.",
+        CASCADE,
+        "`cascade`, `dinov2` or `resnet18`; or an Ultralytics name or file: a `.pt` is pretrained, a `.yaml` starts "
+        "from nothing. For `classify`, `cascade` means `dinov2`, and any ResNet or DINOv2 on Hugging Face will do.",
         json_schema_extra={"format": "name-or-path"},
     )
     epochs: float | None = option(
@@ -54,7 +55,8 @@ class Yolo(Trainer, OnDevice):
     scale: Scale = option(1, "A factor on every image's size; below 1 is quicker, where parts are large.")
     pyramid: tuple[Scale, ...] | None = option(
         None,
-        "Further factors, for multi-scale inference. Left out: 0.65, 0.9 and 1.2 for `dinov2`, else 1.",
+        "Further factors, for multi-scale inference. Left out: 1/3 and 1 for `cascade`; 0.65, 0.9 and 1.2 for "
+        "`dinov2`; else 1.",
         min_length=1,
         max_length=5,
     )
@@ -68,10 +70,20 @@ class Yolo(Trainer, OnDevice):
         5, "Early stopping: a classifier is validated 20 times, and stops after so many with no gain.", ge=1
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_classifier_needs_no_proposals(cls, options: Any) -> Any:
+        if isinstance(options, dict) and options.get("task") == "classify" and options.get("model", CASCADE) == CASCADE:
+            return options | {"model": "dinov2"}
+        return options
+
     @model_validator(mode="after")
     def _options_suit_the_task(self) -> Self:
         refuse_changed(self, TASKS[self.task].unused_options(self), f"does not apply to `task: {self.task}`")
         return self
+
+    def earlier_defaults(self) -> dict[str, Any]:
+        return {} if "model" in self.model_fields_set else {"model": "dinov2"}
 
     def goal(self) -> Goal:
         return Goal(self.task, self.images == "crops" and TASKS[self.task].takes_crops, self.size)
@@ -119,3 +131,13 @@ class Yolo(Trainer, OnDevice):
 
             network = saved_task(folder).load_network(folder, "cpu")
         return export_onnx(network, long_side_px, styles)
+
+    @classmethod
+    def export_plain(
+        cls, folder: Path, long_side_px: int, styles: Sequence[Any], size: tuple[int, int]
+    ) -> dict[str, bytes]:
+        with host.restored():
+            from absynth_plugins.trainers.yolo.export import export_plain
+
+            network = saved_task(folder).load_network(folder, "cpu")
+        return export_plain(network, long_side_px, styles, size)

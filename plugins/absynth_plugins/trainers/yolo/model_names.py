@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+CASCADE = "cascade"
 BACKBONES = "dinov2", "resnet18"
 RESNET = re.compile(r"(?:timm/)?(resnet(?:18|34|50|101|152))(\.\w+)?")
 

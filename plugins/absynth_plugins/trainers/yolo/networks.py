@@ -11,7 +11,7 @@ from absynth_plugins.nn.device import own_random_state
 from absynth_plugins.trainers.yolo import checkpoints, library
 from absynth_plugins.trainers.yolo.detection.backbones import BACKBONES
 from absynth_plugins.trainers.yolo.detection.heads import HEADS
-from absynth_plugins.trainers.yolo.model_names import is_blank
+from absynth_plugins.trainers.yolo.model_names import CASCADE, is_blank
 
 Architecture = str | dict[str, Any]
 """One of our backbones by name, or the contents of an Ultralytics model file."""
@@ -77,7 +77,7 @@ def _is_file(model: str) -> bool:
 def _asset(model: str) -> str:
     name = f"{model.removesuffix('.pt')}.pt"
     if name not in library.GITHUB_ASSETS_NAMES:
-        known = [*BACKBONES, *sorted(library.GITHUB_ASSETS_NAMES)]
+        known = [CASCADE, *BACKBONES, *sorted(library.GITHUB_ASSETS_NAMES)]
         raise AbsynthError(f"`train.model`: '{model}' is no file and no known model; {suggestion(model, known)}")
     return name
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
-from absynth_dsl.plugin import AbsynthError, files
+from absynth_dsl.plugin import files
 from absynth_plugins.nn.device import own_random_state
+from absynth_plugins.trainers.yolo import tasks
 
 
 def write_weights(network: nn.Module, folder: Path) -> None:
@@ -23,8 +23,5 @@ def read_weights(network: nn.Module, folder: Path) -> None:
 
 @contextmanager
 def reading(folder: Path) -> Iterator[None]:
-    try:
-        with own_random_state():
-            yield
-    except (OSError, TypeError, LookupError, ValueError, RuntimeError, SafetensorError) as error:
-        raise AbsynthError(f"the model in {folder} is damaged ({error}); run the scene again") from error
+    with tasks.reading(folder), own_random_state():
+        yield

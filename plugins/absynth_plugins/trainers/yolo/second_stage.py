@@ -26,11 +26,11 @@ from absynth_dsl.plugin import (
 from absynth_plugins.trainers.yolo import saved
 from absynth_plugins.trainers.yolo.classification.classifier import Classifier
 from absynth_plugins.trainers.yolo.classification.training import train_classifier
+from absynth_plugins.trainers.yolo.tasks import SECOND_STAGE
 
 if TYPE_CHECKING:
     from absynth_plugins.trainers.yolo import Yolo
 
-FOLDER = "second_stage"
 TIME_FRACTION = 0.25  # of `minutes`
 CROP_JITTER = 0.06
 LEAST_SCORE, MOST_NAMED = 0.05, 100  # other detections are not worth a crop, and get their class's first part
@@ -61,7 +61,7 @@ def _train(options: "Yolo", training: Training) -> History:
         for box, part in zip(example.boxes, example.parts, strict=True)
         if part >= 0 and merged[part]
     ]
-    own = replace(training, folder=training.folder / FOLDER, scratch=training.scratch / FOLDER)
+    own = replace(training, folder=training.folder / SECOND_STAGE, scratch=training.scratch / SECOND_STAGE)
     files.write(own.folder / "classes.json", json.dumps(classes.tolist()))
     own.scratch.mkdir(exist_ok=True)
     if not items:
@@ -75,12 +75,10 @@ def _drawn(example: Example, box: Array, rng: Rng) -> Image:
 
 
 def after(detector: Detector, folder: Path, device: str) -> Detector:
-    """The detector, followed by the model's second stage if it has one."""
-    if not (folder / FOLDER).exists():
-        return detector
+    """The detector, followed by the model's second stage."""
     with saved.reading(folder):
-        classes = np.array(json.loads((folder / FOLDER / "classes.json").read_bytes()))
-    return TwoStages(detector, Classifier.load(folder / FOLDER, device), classes)
+        classes = np.array(json.loads((folder / SECOND_STAGE / "classes.json").read_bytes()))
+    return TwoStages(detector, Classifier.load(folder / SECOND_STAGE, device), classes)
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,21 @@
 """What the `yolo` trainer does for each task. The networks are imported only when they are used."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from absynth_dsl.plugin import Detector, History, Training
-from absynth_plugins.trainers.yolo.model_names import RESNET, is_repository
+from safetensors import SafetensorError
+
+from absynth_dsl.plugin import AbsynthError, Detector, History, Training
+from absynth_plugins.trainers.yolo.model_names import BACKBONES, CASCADE, RESNET, is_repository
 
 if TYPE_CHECKING:
     from absynth_plugins.trainers.yolo import Yolo
-    from absynth_plugins.trainers.yolo.export import Exportable
 
-from absynth_plugins.trainers.yolo.model_names import BACKBONES
-
-DETECTOR_FILE, CLASSIFIER_FILE = "network.json", "classifier.json"
+DETECTOR_FILE, CLASSIFIER_FILE, CASCADE_FILE = "network.json", "classifier.json", "cascade.json"
+SECOND_STAGE = "second_stage"  # its folder
 CLASSIFIER_OPTIONS = "layers", "size", "patience"
 
 
@@ -33,7 +34,7 @@ class Detection:
 
     def is_on_hub(self, model: str) -> bool:
         """Otherwise it is one of Ultralytics', or nothing."""
-        return model in BACKBONES
+        return model in (CASCADE, *BACKBONES)
 
     def fetch(self, options: "Yolo") -> None:
         from absynth_plugins.trainers.yolo import networks
@@ -41,23 +42,47 @@ class Detection:
 
         if options.second_stage:
             bodies.pretrained("dinov2")
-        networks.pretrained(options.model, 1, self.name)
+        if options.model == CASCADE:
+            from absynth_plugins.trainers.yolo.cascade.pretrained import Networks
+
+            Networks()
+        else:
+            networks.pretrained(options.model, 1, self.name)
 
     def train(self, options: "Yolo", training: Training) -> History:
         from absynth_plugins.trainers.yolo import second_stage
+        from absynth_plugins.trainers.yolo.cascade.training import train_cascade
         from absynth_plugins.trainers.yolo.detection.training import train_detector
 
-        return second_stage.train_both(options, training, train_detector)
+        return second_stage.train_both(options, training, train_cascade if options.model == CASCADE else train_detector)
 
-    def load_network(self, folder: Path, device: str) -> "Exportable":
+    def load_network(self, folder: Path, device: str) -> Any:
         from absynth_plugins.trainers.yolo.detection.storage import load_detector
 
         return load_detector(folder, self.name, device)
 
     def load(self, folder: Path, device: str) -> Detector:
+        detector = self._first_stage(folder, device)
+        if not (folder / SECOND_STAGE).exists():
+            return detector
         from absynth_plugins.trainers.yolo import second_stage
 
-        return second_stage.after(self.load_network(folder, device).predict, folder, device)
+        return second_stage.after(detector, folder, device)
+
+    def _first_stage(self, folder: Path, device: str) -> Detector:
+        return self.load_network(folder, device).predict
+
+
+class SavedCascade(Detection):
+    def load_network(self, folder: Path, device: str) -> Any:
+        from absynth_plugins.trainers.yolo.cascade.graphs import Trained
+
+        return Trained.load(folder, device)
+
+    def _first_stage(self, folder: Path, device: str) -> Detector:
+        from absynth_plugins.trainers.yolo.cascade.storage import load_cascade
+
+        return load_cascade(folder, device)
 
 
 class Classification:
@@ -80,7 +105,7 @@ class Classification:
         items = [(int(own.classes[0]), lambda rng, own=own: own.sample(rng).image) for own in training.examples]
         return train_classifier(options, training, items, len(training.classes))
 
-    def load_network(self, folder: Path, device: str) -> "Exportable":
+    def load_network(self, folder: Path, device: str) -> Any:
         from absynth_plugins.trainers.yolo.classification.classifier import Classifier
 
         return Classifier.load(folder, device)
@@ -96,11 +121,21 @@ TASKS: dict[str, Detection | Classification] = {
 }
 
 
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except AbsynthError:
+        raise
+    except (OSError, TypeError, LookupError, ValueError, RuntimeError, SafetensorError) as error:
+        raise AbsynthError(f"the model in {folder} is damaged ({error}); run the scene again") from error
+
+
 def saved_task(folder: Path) -> Detection | Classification:
     """The one place that tells a model's task from its files."""
-    from absynth_plugins.trainers.yolo import saved
-
+    if (folder / CASCADE_FILE).exists():
+        return SavedCascade(CASCADE)
     if (folder / CLASSIFIER_FILE).exists():
         return TASKS["classify"]
-    with saved.reading(folder):
+    with reading(folder):
         return TASKS["segment" if dict(json.loads((folder / DETECTOR_FILE).read_bytes())).get("masks") else "detect"]

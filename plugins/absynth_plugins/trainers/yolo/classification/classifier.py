@@ -18,6 +18,7 @@ from absynth_plugins.nn.tensors import as_batch
 from absynth_plugins.trainers.yolo import saved
 from absynth_plugins.trainers.yolo.classification import bodies
 from absynth_plugins.trainers.yolo.detection.crops import padding
+from absynth_plugins.trainers.yolo.export import Inputs
 from absynth_plugins.trainers.yolo.tasks import CLASSIFIER_FILE
 
 BRIGHTNESS = 0.42  # the mean that a dark picture is brought to
@@ -75,9 +76,15 @@ class Classifier(nn.Module):
     def graph_module(self) -> nn.Module:
         return self
 
-    def graph_outputs(self, image: Tensor, photo_size: Tensor) -> tuple[Tensor, ...]:
-        square = self.squared(image).reshape(1, 3, self.settings.side, self.settings.side)
-        return tuple(self(square)[0].softmax(0).sort(descending=True))
+    def graph_outputs(self, inputs: Inputs) -> tuple[Tensor, ...]:
+        return tuple(self.plain_outputs(inputs)["class_scores"][0].sort(descending=True))
+
+    def plain_outputs(self, inputs: Inputs) -> dict[str, Tensor]:
+        square = self.squared(inputs.image).reshape(1, 3, self.settings.side, self.settings.side)
+        return {"class_scores": self(square).softmax(1)}
+
+    def further_plain_graphs(self) -> dict[str, bytes]:
+        return {}
 
     def save(self, folder: Path) -> None:
         if isinstance(self.body, bodies.FromHub):

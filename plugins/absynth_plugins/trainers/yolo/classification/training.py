@@ -61,7 +61,7 @@ def _in_low_light(image: Image, rng: Rng) -> Image:
     """The noise may be coarse, since a crop is often enlarged."""
     height, width = image.shape[:2]
     noise = rng.standard_normal(
-        (*images.fitted(np.array([height, width]), rng.integers(40, 130)).astype(int), 3), np.float32
+        (*images.fitted(np.array([height, width]), int(rng.integers(40, 130))).astype(int), 3), dtype=np.float32
     )
     dark = image * rng.uniform(0.15, 0.5) + images.resize(noise, width, height) * rng.uniform(1, 5)
     return dark.clip(0, 255).astype(np.uint8)

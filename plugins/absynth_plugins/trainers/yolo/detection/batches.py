@@ -40,7 +40,8 @@ class _Pooled:
 
 
 class Batches:
-    def __init__(self, options: "Yolo", training: Training, network: Any, threads: Executor) -> None:
+    def __init__(self, options: "Yolo", training: Training, network: Any, threads: Executor, jitter: float) -> None:
+        self._jitter = jitter
         self._options, self._training, self._network, self._threads = options, training, network, threads
         self._device = next(network.parameters()).device
 
@@ -84,7 +85,7 @@ class Batches:
     def _batch(self, crops: list[Drawn], *features: Tensor) -> Batch:
         targets = {
             "batch_idx": np.repeat(np.arange(len(crops)), [len(crop.boxes) for crop in crops]),
-            "cls": np.concatenate([crop.classes for crop in crops]),
+            "cls": np.concatenate([crop.classes for crop in crops]).clip(max=self._network.model[-1].nc - 1),
             "bboxes": boxes.to_cxcywh(np.concatenate([crop.boxes for crop in crops])) / self._options.crop,
         }
         if masks := [crop.instances for crop in crops if crop.instances is not None]:
@@ -99,4 +100,6 @@ class Batches:
         options, training = self._options, self._training
         _, epoch, index = sample
         rng = np.random.default_rng([training.seed, epoch, index, 1])
-        return draw_crop(training.examples[index], options.crop, options.scale, training.line_drawings, rng)
+        return draw_crop(
+            training.examples[index], options.crop, options.scale, training.line_drawings, rng, self._jitter
+        )

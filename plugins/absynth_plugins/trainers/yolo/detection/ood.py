@@ -69,7 +69,9 @@ class Inliers:
         return cls(**load_file(folder / FILE)) if (folder / FILE).exists() else None
 
     def distances(self, features: Tensor, boxes: Tensor) -> Tensor:
-        return ((middles(features, boxes.to(features.device)).cpu() - self.mean) @ self.whitening).norm(dim=1)
+        """(N, 1)"""
+        whitened = (middles(features, boxes.to(features.device)).cpu() - self.mean[None]) @ self.whitening
+        return (whitened * whitened).sum(1, keepdim=True).sqrt()
 
 
 def rescored(scores: Tensor, distances: Tensor) -> Tensor:

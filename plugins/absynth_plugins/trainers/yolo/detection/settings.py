@@ -14,3 +14,4 @@ class Settings:
     scales: Sequence[float]
     line_drawings: bool
     log_lengths: Sequence[Sequence[float]] = ()  # of each class's boxes in training: their mean and deviation
+    calibration: Sequence[float] = ()  # the slope and the offset of a score's logit

@@ -1,0 +1,154 @@
+"""A model over HTTP. A request brings its picture along: no path or address in it is ever opened."""
+
+import asyncio
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Query, Request
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
+
+from absynth_dsl.core import Rect
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.imaging.crops import parsed_rect
+from absynth_dsl.imaging.photos import Upload, read_header, read_photo
+from absynth_dsl.model.model import Model, load_model
+from absynth_dsl.model.results import Result
+from absynth_dsl.progress import Progress
+
+MOST_BYTES, MOST_PIXELS = 64 * 2**20, 50_000_000
+MOST_WAITING = 64  # requests, each of which holds its picture's bytes
+UPLOAD_SECONDS = 60
+_BINARY = {"type": "string", "format": "binary"}
+_BODY = {
+    "application/octet-stream": {"schema": _BINARY},
+    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}},
+}
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "There is no readable picture."},
+    408: {"description": f"The upload took more than {UPLOAD_SECONDS} seconds."},
+    413: {"description": f"The picture has more than {MOST_BYTES >> 20} MiB or {MOST_PIXELS:,} pixels."},
+    503: {"description": f"{MOST_WAITING} requests are waiting already."},
+}
+
+
+class Detection(BaseModel):
+    file_name: str
+    class_name: str = Field(alias="class")
+    part: str | None = Field(None, description="From a second stage.")
+    score: float = Field(description="The probability that a part is there; of a classifier, that of the class.")
+    class_scores: dict[str, float] | None = Field(None, description="The likeliest classes, which share 1.")
+    bbox: tuple[float, float, float, float] | None = Field(None, description="x, y, width and height in pixels.")
+    segmentation: dict[str, Any] | None = Field(None, description="A segmenter's mask, as COCO's RLE.")
+
+
+class Health(BaseModel):
+    status: str
+    task: str
+    classes: tuple[str, ...]
+
+
+def application(model: Model) -> FastAPI:
+    """FastAPI's own pages of documentation are left out, since they load scripts from the internet."""
+    no_telemetry: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+    app = FastAPI(title="AbSynth", version=version("absynth"), docs_url=None, redoc_url=None, telemetry=no_telemetry)
+    inference = ThreadPoolExecutor(1)  # one picture at a time uses every core, and bounds the memory
+    places = asyncio.Semaphore(MOST_WAITING)
+
+    def detect(upload: Upload, min_score: float | None, roi: Rect | None) -> list[dict[str, Any]]:
+        return Result(upload.name, model(read_photo(upload), min_score, roi), model.task.has_boxes).rows()
+
+    @app.get("/health")
+    async def health() -> Health:
+        return Health(status="ok", task=model.card.task, classes=model.classes)
+
+    @app.post(
+        "/predict",
+        response_model=list[Detection],
+        response_model_exclude_none=True,
+        responses=_REFUSALS,
+        openapi_extra={"requestBody": {"required": True, "content": _BODY}},
+    )
+    async def predict(
+        request: Request,
+        min_score: Annotated[float | None, Query(ge=0, le=1, description="The least score.")] = None,
+        roi: Annotated[str | None, Query(description="X,Y,W,H of all that is to be looked at.")] = None,
+    ) -> list[dict[str, Any]]:
+        """The detections in a picture, best first. The body is the picture's file, or a form with it."""
+        if places.locked():
+            raise HTTPException(503, _REFUSALS[503]["description"], {"Retry-After": "1"})
+        try:
+            async with places:
+                window = None if roi is None else parsed_rect(roi)
+                upload = await asyncio.wait_for(_received(request), UPLOAD_SECONDS)
+                await run_in_threadpool(_check_pixels, upload)
+                return await asyncio.wrap_future(inference.submit(detect, upload, min_score, window))
+        except TimeoutError:
+            raise HTTPException(408, _REFUSALS[408]["description"]) from None
+        except (AbsynthError, ClientDisconnect) as error:
+            raise HTTPException(400, str(error)) from error
+
+    return app
+
+
+async def _received(request: Request) -> Upload:
+    too_large = HTTPException(413, _REFUSALS[413]["description"])
+    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+        raise too_large
+    received = 0
+
+    async def counted() -> Message:
+        nonlocal received
+        message = await request.receive()
+        if (received := received + len(message.get("body", b""))) > MOST_BYTES:
+            raise too_large
+        return message
+
+    limited = Request(request.scope, counted)
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return Upload("picture", await limited.body())
+    async with limited.form(max_files=1) as form:
+        if not (file := next((own for own in form.values() if isinstance(own, UploadFile)), None)):
+            raise AbsynthError("the form has no file")
+        return Upload(file.filename or "picture", await file.read())
+
+
+def _check_pixels(upload: Upload) -> None:
+    try:
+        width, height = read_header(upload).size
+    except AbsynthError as error:
+        if "too many pixels" not in str(error).removeprefix(upload.name):
+            raise
+        width = height = MOST_PIXELS
+    if width * height > MOST_PIXELS:
+        raise HTTPException(413, _REFUSALS[413]["description"])
+
+
+def serve(
+    run: Path | str,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    size: int | None = None,
+    device: str = "auto",
+    progress: Progress | None = None,
+) -> None:
+    """Until it is interrupted. The port 0 takes any free one."""
+    app = application(load_model(run, device, size=size))
+    host = host or "127.0.0.1"  # to a socket, none means all
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise AbsynthError(f"cannot listen on {host}, port {port}: {error}") from error
+    with listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        (progress or Progress()).note(f"Serving on {address}: POST /predict, GET /health, GET /openapi.json")
+        uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=10)).run([listener])

@@ -1,0 +1,1 @@
+"""The command that pretrains the `cascade` model."""
