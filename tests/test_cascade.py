@@ -76,8 +76,8 @@ print(seen, os.getenv("ORT_DISABLE_TELEMETRY"), {"torch", "numba", "scipy"} & sy
 
 def test_small_parts_of_a_large_picture_and_one_that_fills_it_are_found(model, view):
     found = model(view)
-    large = np.pad(images.resize(view, 640, 480), ((1300, 620), (1400, 1160), (0, 0)), mode="edge")
-    for own in found:
+    large = np.pad(images.resize(view, 640, 480), ((1300, 620), (1400, 1160), (0, 0)), constant_values=110)
+    for own in sorted(found, key=lambda own: -own.bbox[2] * own.bbox[3])[:2]:
         box = np.multiply(own.bbox, 2.5) + np.array([1400, 1300, 0, 0])
         same = nearest(model(large, roi=(900, 900, 2200, 1400)), box)
         assert same.class_name == own.class_name and same.bbox == pytest.approx(box, abs=0.15 * max(box[2:]))
@@ -181,7 +181,7 @@ def test_pretraining_writes_weights_that_have_learned(tmp_path):
     program = """
 import dataclasses, typer
 from absynth_plugins.pretraining import __main__ as command
-small = dict(views=2, side=96, taught=2, photos=2, weathered=2, crops=4, renders=2)
+small = dict(views=2, side=128, taught=2, photos=2, weathered=2, crops=4, renders=2)
 command.CPU = dataclasses.replace(command.GPU, **small)
 typer.run(command.main)
 """

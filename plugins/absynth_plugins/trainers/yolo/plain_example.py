@@ -17,8 +17,8 @@ import cv2
 import numpy as np
 
 # What a cascade looks at: proposals from the first score on, and the best few from the second.
-LIKELY, POSSIBLE, FEW = 0.15, 0.03, 3
-PROPOSAL_IOU, SAME_OBJECT_IOU = 0.55, 0.55
+LIKELY, POSSIBLE, FEW = 0.15, 0.01, 3
+PROPOSAL_IOU, SAME_OBJECT_IOU = 0.55, 0.5
 SIDE, CONTEXT, GREY = 112, 1.25, 114  # of its crops
 
 
@@ -78,8 +78,9 @@ class Detector:
         possible = proposed["scores"][:, 0] >= POSSIBLE
         boxes, scores = proposed["boxes"][possible] / to_photo, proposed["scores"][possible, 0]
         kept = nms(boxes, scores, PROPOSAL_IOU)
+        few = int(FEW * max(1, max(picture.shape) / 640))
         rows = []
-        for index in kept[: max(FEW, np.count_nonzero(scores[kept] >= LIKELY))]:
+        for index in kept[: max(few, np.count_nonzero(scores[kept] >= LIKELY))]:
             box = boxes[index]
             side = max(4, round(CONTEXT * (box[2:] - box[:2]).max()))
             x, y = ((box[:2] + box[2:] - side) / 2).round().astype(int)

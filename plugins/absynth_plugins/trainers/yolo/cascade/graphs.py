@@ -106,7 +106,7 @@ class Trained(nn.Module):
         scores = scores[:, 0]
         possible = (scores >= scores.max().clamp(max=search.POSSIBLE)).nonzero()[:, 0]  # ONNX cannot reshape none
         kept = possible[nms(edges[possible], scores[possible], search.PROPOSAL_IOU)][: search.MOST]
-        kept = kept[(torch.ones_like(kept).cumsum(0) <= search.FEW) | (scores[kept] >= search.LIKELY)]
+        kept = kept[(torch.ones_like(kept).cumsum(0) <= search.few(size_of(picture))) | (scores[kept] >= search.LIKELY)]
         to_photo = (size / size_of(picture)[[1, 0]]).repeat(2)
         squares, extents = geometry.windows(edges[kept] / to_photo)
         crops = (

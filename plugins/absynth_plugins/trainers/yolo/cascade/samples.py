@@ -22,6 +22,7 @@ MOST_PARTS = 24  # in a view
 NEGATIVES = 0.4, 3  # for each part, and at least
 MEANT_IOU = 0.45
 JITTER = 0.06
+SHRUNK, SHRINKING = 0.2, (0.35, 0.7)  # the fraction of views, and their factor: a small part's crop is blurred
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Sampler:
     factors: Sequence[float]
 
     def __call__(self, drawn: Drawn, rng: Rng, with_masks: bool) -> Samples:
+        drawn = _shrunk(drawn, rng.uniform(*SHRINKING)) if rng.random() < SHRUNK else drawn
         edges = self._boxes(drawn, rng)
         crops, squares, extents = search.cut(drawn.image, edges)
         batches = np.array_split(np.arange(len(edges)), -(-len(edges) // search.TOGETHER))
@@ -57,8 +59,7 @@ class Sampler:
 
     def _boxes(self, drawn: Drawn, rng: Rng) -> Array:
         """For each part its best proposal, or its own box a little off; and the likeliest proposals of no part."""
-        top = [max(self.factors)]
-        proposed, _ = search.proposals(self.propose, pyramid.Pyramid(drawn.image), top, LEAST_SCORE)
+        proposed, _ = search.proposals(self.propose, pyramid.Pyramid(drawn.image), self.factors, LEAST_SCORE)
         labels = drawn.boxes[rng.permutation(len(drawn.boxes))[:MOST_PARTS]].astype(float)
         sizes = np.tile(labels[:, 2:] - labels[:, :2], 2)
         parts = labels + sizes * (rng.normal(size=labels.shape) * JITTER).clip(-0.3, 0.3)
@@ -69,6 +70,14 @@ class Sampler:
         corner, size = rng.random(2) * 0.9, rng.uniform(0.04, 0.4) * rng.uniform(0.5, 1, 2)
         anywhere = np.r_[corner, (corner + size).clip(max=1)] * np.tile(images.size_of(drawn.image), 2)
         return np.vstack([parts, others[: max(NEGATIVES[1], round(NEGATIVES[0] * len(parts)))], anywhere])
+
+
+def _shrunk(drawn: Drawn, factor: float) -> Drawn:
+    size = images.size_of(drawn.image)
+    width, height = map(int, np.ceil(size * factor))
+    instances = None if drawn.instances is None else images.resize_exactly(drawn.instances, width, height)
+    edges = drawn.boxes * np.tile([width, height] / size, 2)
+    return Drawn(images.resize(drawn.image, width, height), edges, drawn.classes, instances)
 
 
 def _iou(some: Array, others: Array) -> Array:

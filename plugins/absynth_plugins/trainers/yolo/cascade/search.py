@@ -11,9 +11,9 @@ from absynth_dsl.plugin import Array, Image, Instances, boxes, crops, images, nm
 from absynth_plugins.nn.runtime import Graph
 from absynth_plugins.trainers.yolo.cascade import geometry
 
-LIKELY, POSSIBLE, FEW = 0.15, 0.03, 3  # proposals get a crop from the first score on, and the best few from the second
+LIKELY, POSSIBLE, FEW = 0.15, 0.01, 3  # proposals get a crop from the first score on, and the best few from the second
 MOST = 4000
-PROPOSAL_IOU, SAME_OBJECT_IOU = 0.55, 0.55
+PROPOSAL_IOU, SAME_OBJECT_IOU = 0.55, 0.5
 LEAST_RATIO = 1.5  # up to which a photograph is only shrunk
 SMALL, LARGE, OVERLAP = 24, 64, 192  # lengths in a level's pixels
 TILE, STRIDE = 1536, 32
@@ -31,6 +31,11 @@ def levels(base: Any, finest: Any, factors: Sequence[float]) -> list[Level]:
     middle, top = pyramid.finer_scales(base, finest, LEAST_RATIO)
     usual = [Level(base * own, LARGE if own < max(factors) else SMALL * (top > 0)) for own in factors]
     return [*usual, Level(middle, SMALL, OVERLAP), Level(top, 0, OVERLAP)]
+
+
+def few(size: Any) -> Any:
+    """How many proposals get a crop even with a low score, in a picture of that size. It takes tensors too."""
+    return FEW * (size.max() / pyramid.USUAL_SIDE).clip(min=1)
 
 
 def padded(image: Image) -> Image:
@@ -90,10 +95,10 @@ class Cascade:
 
     def search(self, source: pyramid.Pyramid) -> Instances:
         edges, scores = proposals(self.propose, source, self.factors, POSSIBLE)
-        count = min(MOST, len(scores), max(FEW, int((scores >= LIKELY).sum())))
+        image, to_photo = source.at(sharpest := max(source.base, source.finest)), source.to_photo(sharpest)
+        count = min(MOST, len(scores), max(int(few(images.size_of(image))), int((scores >= LIKELY).sum())))
         if not count:
             return Instances(edges[:0], np.empty(0, int), scores=scores[:0], class_scores=np.empty((0, 1)))
-        image, to_photo = source.at(sharpest := max(source.base, source.finest)), source.to_photo(sharpest)
         batches = []
         for rows in np.array_split(np.arange(count), -(-count // TOGETHER)):
             pictures, squares, extents = cut(image, edges[rows] / to_photo)
