@@ -20,4 +20,4 @@ splits:
       placement: {type: top_down, distance: {uniform: [200, 350]}}
 
 cluster: {type: dinov2}
-train: {type: yolo, minutes: 8, second_stage: true}    # which names the brick within a merged class
+train: {type: yolo, model: dinov2, minutes: 8, second_stage: true}    # which names the brick within a merged class

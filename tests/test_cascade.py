@@ -12,9 +12,11 @@ from safetensors.torch import load_file
 
 import absynth_dsl as absynth
 from absynth_dsl.imaging import images, masks
+from absynth_dsl.model.model import Model
 from absynth_dsl.pipeline import keys
+from absynth_dsl.plugin import StyleStack
 from absynth_plugins.nn import hub, mobilenet, schedule
-from absynth_plugins.trainers.yolo.cascade import fitting, pretrained, search, training
+from absynth_plugins.trainers.yolo.cascade import fitting, pretrained, search, storage, training
 from absynth_plugins.trainers.yolo.cascade.graphs import Trained
 from stage import EASY, command, iou, python
 
@@ -189,3 +191,11 @@ typer.run(command.main)
     networks = pretrained.Networks(tmp_path / "own.safetensors")
     assert networks.refiner.marker.abs().max() > 0
     assert networks.proposer.model[1].last[0].bias[4] != -4
+
+
+def test_in_tiles_it_gives_masks_though_some_tiles_are_empty(cascade, model, view):
+    """As it is run on line drawings, or before a second stage."""
+    detector = storage.load_cascade(cascade[0].out / "model", "cpu")
+    tiled = Model(model.card, StyleStack(()), lambda image: detector(image))
+    found = tiled(np.pad(images.resize(view, 640, 480), ((500, 0), (700, 0), (0, 0)), constant_values=110))
+    assert found and all(masks.box_of(own.segmentation)[0] >= own.bbox[0] - 1 for own in found)

@@ -121,7 +121,13 @@ def test_clusterers(name):
 
 @pytest.mark.parametrize(
     ("task", "model"),
-    [("detect", "dinov2"), ("segment", "resnet18"), ("detect", "yolov8n.yaml"), ("classify", "resnet18")],
+    [
+        pytest.param("detect", "cascade", marks=pytest.mark.slow),
+        ("detect", "dinov2"),
+        ("segment", "resnet18"),
+        ("detect", "yolov8n.yaml"),
+        ("classify", "resnet18"),
+    ],
 )
 def test_trainers(task, model, released, tmp_path, monkeypatch):
     """The losses of the first steps, which follow from the crops, the network, the loss and the optimiser."""

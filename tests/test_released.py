@@ -11,6 +11,7 @@ from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.imaging import masks
 from absynth_dsl.system import files
 from absynth_plugins.trainers.yolo import networks
+from absynth_plugins.trainers.yolo.cascade import graphs, pretrained, storage
 from absynth_plugins.trainers.yolo.classification import bodies, classifier
 from stage import ROOT, Notes, iou
 
@@ -23,6 +24,7 @@ RELEASED = ROOT / "tests/released/format_1"
         ("format_1/run", "format_1/detections.json"),
         ("format_2/run", "format_2/detections.json"),
         ("format_3/run", "format_3/detections.json"),
+        ("format_3/model", "format_3/calibrated.json"),
         ("format_2/classifier", "format_2/classes.json"),
     ],
 )
@@ -95,3 +97,15 @@ def test_saved_weights_still_fit_our_networks(backbone, task, layout):
     else:
         network = networks.build(backbone, 3, task)
     assert files.digest({name: list(tensor.shape) for name, tensor in network.state_dict().items()}) == layout
+
+
+def test_a_saved_cascade_still_fits_our_networks(tmp_path):
+    """Likewise. Its ONNX graphs hold all that they need, and are given their inputs by position."""
+    (tmp_path / "cascade.json").write_text('{"classes": 3, "masks": true, "factors": [0.5, 1], "line_drawings": false}')
+    shipped = pretrained.Networks()
+    trained = graphs.Trained(storage.Settings.read(tmp_path), shipped.proposer, shipped.refiner)
+    assert (
+        files.digest({name: list(tensor.shape) for name, tensor in trained.state_dict().items()})
+        == "918d90b10b09dea8b410b49a"
+    )
+    assert storage.GRAPHS == ("proposer.onnx", "refiner.onnx", "head.onnx")

@@ -17,7 +17,7 @@ from absynth_dsl.tasks import task_of
 from absynth_dsl.tasks.base import Task
 
 FILE = "model.json"
-FORMAT = 2  # format 1 lacks the fields that have defaults
+FORMAT = 3  # format 1 lacks the fields that have defaults, and format 2 knows no cascade and no calibration
 
 
 class Card(Record):

@@ -26,7 +26,7 @@ class Model:
         self.index = card.class_index()
         self.task = card.as_task()
         self.classes = self.index.names
-        self._style, self._detector, self._size = style, detector, size or np.inf
+        self._style, self._detector, self._size = style, detector, max(1, size or np.inf)
 
     def __call__(self, rgb: Picture, min_score: float | None = None, roi: Rect | None = None) -> list[Annotation]:
         """The detections, best first. Without `min_score`: those of the default score, or a classifier's best guess.

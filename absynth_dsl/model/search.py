@@ -33,7 +33,7 @@ def search(detector: Detector, pyramid: Pyramid, long_side_px: int, classes: int
                 long_enough = boxes.lengths(own.boxes) >= LEAST_LENGTH * long_side_px * (scale != scales[-1])
                 own = own.select(likely & long_enough & is_whole(own.boxes, tile, size))
             found.append(_with_cropped_masks(own, tile).moved(tile[:2], pyramid.to_photo(scale)))
-    every = joined(found)
+    every = joined([own for own in found if len(own.boxes)] or found[:1])
     return every.select(nms(every.boxes, every.scores, SAME_OBJECT_IOU)) if len(found) > 1 else every
 
 

@@ -15,4 +15,4 @@ splits:
     camera:
       placement: {type: top_down, distance: {uniform: [100, 180]}}
 export: []
-train: {type: yolo, epochs: 6, crop: 160, pyramid: [1]}
+train: {type: yolo, model: dinov2, epochs: 6, crop: 160, pyramid: [1]}

@@ -9,8 +9,8 @@ WIDTH, HIDDEN = POOLED + LAYOUT, 512
 DISCRIMINANT = 0.4  # its weight in the classes' logits, beside the perceptron's
 # A score's logit gains with the logarithms of the proposal's score and of the best class's, and loses with that of the
 # Mahalanobis distance: renders lie at 1, photographs of the parts up to 1.2, and most else past 1.3.
-OFFSET, PROPOSED, NAMED = 2.3, 0.3, 1.5
-USUAL, STEEPNESS, MOST_LOST = 1.06, 25, 9
+OFFSET, PROPOSED, NAMED = 2.8, 0.3, 1.5
+USUAL, STEEPNESS, MOST_LOST = 1.04, 35, 12
 
 
 def descriptor(refined: Refined, extents: Tensor) -> Tensor:
