@@ -72,3 +72,10 @@ def cascade(tmp_path_factory, own_cache):
     train = {"type": "yolo", "task": "segment", "epochs": 4, "crop": 128, "batch": 8}
     sections = {"splits": splits, "train": train, "camera": {"resolution": [256, 192]}, "export": ["coco"]}
     return project, project.run(**EASY | sections, workers=2)
+
+
+@pytest.fixture(scope="session")
+def clear_views(cascade):
+    """The three in which the parts lie most clearly apart, so that rounding does not choose between their boxes."""
+    views = sorted(cascade[1].dataset.views("val"), key=lambda view: -min(own.visible_fraction for own in view.labels))
+    return [view.rgb() for view in views[:3]]

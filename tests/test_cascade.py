@@ -18,7 +18,7 @@ from absynth_dsl.plugin import StyleStack
 from absynth_plugins.nn import hub, mobilenet, schedule
 from absynth_plugins.trainers.yolo.cascade import fitting, pretrained, search, storage, training
 from absynth_plugins.trainers.yolo.cascade.graphs import Trained
-from stage import EASY, command, iou, python
+from stage import EASY, ROOT, command, iou, python
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +27,8 @@ def model(cascade):
 
 
 @pytest.fixture(scope="module")
-def view(cascade):
-    return next(cascade[1].dataset.views("val")).rgb()
+def view(clear_views):
+    return clear_views[0]
 
 
 def nearest(detections, box):
@@ -179,7 +179,7 @@ def test_an_interrupted_training_describes_no_crop_twice(project, monkeypatch):
 @pytest.mark.slow
 def test_pretraining_writes_weights_that_have_learned(tmp_path):
     (photos := tmp_path / "photos").mkdir()
-    shutil.copy(pretrained.SHIPPED.parents[5] / "docs/pictures/drop.jpg", photos)
+    shutil.copy(ROOT / "docs/pictures/drop.jpg", photos)
     program = """
 import dataclasses, typer
 from absynth_plugins.pretraining import __main__ as command

@@ -16,6 +16,7 @@ from stage import BIN_PICKING, ROOT, command
 def test_the_readme_s_install_command_works_outside_the_checkout_and_brings_no_tensorflow(project):
     [commands] = re.findall(r"```sh\n(uv venv.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
     variables = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "PYTHONPATH")}
+    variables["PATH"] = f"{sys.base_prefix}/bin:{variables['PATH']}"  # or uv would download this Python
     there = {"check": True, "cwd": project.folder, "env": variables}
     subprocess.run(["sh", "-ec", commands.replace("path/to/absynth", shlex.quote(str(ROOT)))], **there)
     installed = {path.name.partition("-")[0].lower() for path in project.folder.glob(".venv/lib/*/*/*.dist-info")}

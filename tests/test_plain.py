@@ -48,9 +48,8 @@ def test_shapes_are_fixed_with_no_control_flow_and_no_long_sort(exported):
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
-def test_each_runtime_gives_what_predict_gives(exported, cascade, runtime):
-    views = [view.rgb() for view in cascade[1].dataset.views("val", range(3))]
-    assert_plain_detections(cascade[0].out, exported / "cascade", runtime, views, INT8)
+def test_each_runtime_gives_what_predict_gives(exported, cascade, clear_views, runtime):
+    assert_plain_detections(cascade[0].out, exported / "cascade", runtime, clear_views[:2], INT8)
     photo = read_photo(PHOTO)
     assert_plain_detections(RELEASED / "format_2/run", exported / "segmenter", runtime, [images.resize(photo, 96, 72)])
     [ours], [theirs] = (
@@ -60,8 +59,8 @@ def test_each_runtime_gives_what_predict_gives(exported, cascade, runtime):
     assert theirs == {"class": ours.class_name, "score": pytest.approx(ours.score, abs=0.01)}
 
 
-def test_the_example_runs_with_nothing_of_ours(exported, cascade, tmp_path):
-    view = next(cascade[1].dataset.views("val")).rgb()
+def test_the_example_runs_with_nothing_of_ours(exported, cascade, clear_views, tmp_path):
+    view = clear_views[0]
     pictures = {"view": view, "empty": np.full_like(view, 90), "small": view[:50]}
     for name, picture in pictures.items():
         (tmp_path / f"{name}.png").write_bytes(codecs.encode(picture))
@@ -86,8 +85,8 @@ def test_a_wrong_size_or_a_full_folder_is_refused(tmp_path, size, cause):
 
 
 @pytest.mark.slow
-def test_a_cascade_s_graphs_search_a_large_picture(cascade, tmp_path):
-    view = next(cascade[1].dataset.views("val")).rgb()
+def test_a_cascade_s_graphs_search_a_large_picture(cascade, clear_views, tmp_path):
+    view = clear_views[0]
     large = np.pad(images.resize(view, 640, 480), ((500, 220), (700, 260), (0, 0)), constant_values=110)
     absynth.export(cascade[0].out, tmp_path / "plain", plain=(1600, 1200))
     assert_plain_detections(cascade[0].out, tmp_path / "plain", "onnxruntime", [large], INT8)

@@ -79,9 +79,15 @@ def test_the_shipped_weights_are_small():
     assert Geometric().files()["weights"].stat().st_size < 4e6
 
 
+@pytest.fixture
+def controlnet(monkeypatch):
+    """It decorates an unrelated function with TorchScript, which torch no longer has."""
+    monkeypatch.setattr(torch.jit, "script", lambda function: function, raising=False)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("style", [Anime, OpenSketch, Contour])
-def test_the_generators_draw_as_controlnet_aux_does(tmp_path, style):
+def test_the_generators_draw_as_controlnet_aux_does(tmp_path, controlnet, style):
     from controlnet_aux.lineart import Generator
 
     torch.save((theirs := Generator(3, 1, 3).eval()).state_dict(), tmp_path / "g.pth")
@@ -91,7 +97,7 @@ def test_the_generators_draw_as_controlnet_aux_does(tmp_path, style):
 
 
 @pytest.mark.slow
-def test_hed_and_brad_draw_as_controlnet_aux_s_hed_does(tmp_path):
+def test_hed_and_brad_draw_as_controlnet_aux_s_hed_does(tmp_path, controlnet):
     """BrAD's network is the same but for its names, its input and the mixing of the side outputs."""
     from controlnet_aux.hed import ControlNetHED_Apache2, HEDdetector
 

@@ -27,7 +27,7 @@ class Lens:
         corner = np.floor(sources.min((0, 1))) - 1
         width, height = (np.ceil(sources.max((0, 1))) + 2 - corner).astype(int).tolist()
         wider = {"width": width, "height": height, "cx": camera.cx - corner[0], "cy": camera.cy - corner[1]}
-        return cls(camera.model_copy(update=wider | {"distortion": ()}), sources - corner)
+        return cls(Camera.model_validate(dict(camera) | wider | {"distortion": ()}), sources - corner)
 
     def exact(self, pixels: Array) -> Array:
         """From the nearest pixel, so that no value is made up."""

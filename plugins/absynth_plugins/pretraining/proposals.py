@@ -29,7 +29,7 @@ class ProposalLosses(nn.Module):
         super().__init__()
         self.recipe = recipe
         self.teacher: Any = networks.pretrained("dinov2", 1)[0].to(device)
-        self._frozen = (as_int8(self.teacher) if hardware.has_onednn(device) else self.teacher).frozen
+        self._frozen: Any = (as_int8(self.teacher) if hardware.has_onednn(device) else self.teacher).frozen
         self.projection = nn.Conv2d(WIDTHS[1] + WIDTHS[2], len(dinov2.BLOCKS) * dinov2.WIDTH, 1)
         self._criteria = criterion_of(proposer, v8DetectionLoss), criterion_of(self.teacher)
 
