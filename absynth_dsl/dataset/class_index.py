@@ -91,8 +91,8 @@ class ClassIndex:
     def _likeliest(self, probabilities: Array) -> dict[str, float]:
         order = np.argsort(-probabilities, kind="stable")[:LIKELIEST]
         order = order[probabilities[order] >= min(LEAST_SHARE, probabilities[order[0]])]
-        shares = (probabilities[order].astype(float) + 1e-12) / (probabilities[order].astype(float) + 1e-12).sum()
-        shares = shares.round(4)
+        shares = probabilities[order].astype(float) + 1e-12
+        shares = (shares / shares.sum()).round(4)
         shares[0] = round(1 - shares[1:].sum(), 4)
         return {self.names[index]: share for index, share in zip(order, shares.tolist(), strict=True)}
 

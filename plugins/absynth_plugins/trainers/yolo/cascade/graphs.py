@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torchvision.ops import box_convert, nms, roi_align
 
-from absynth_dsl.plugin import Array, Instances, boxes, files, pyramid
+from absynth_dsl.plugin import Array, boxes, files, pyramid
 from absynth_plugins.nn import dinov2, resampling, tracing
 from absynth_plugins.nn.device import choose, own_random_state
 from absynth_plugins.nn.internals import size_of
@@ -116,16 +116,13 @@ class Trained(nn.Module):
         edges, final = geometry.in_image(refined, squares) * to_photo, final[:, 0] * (scores[kept] >= search.POSSIBLE)
         kept = nms(edges, final, search.SAME_OBJECT_IOU)
         edges, has_area = boxes.rescaled(edges, size, size)
-        found = Instances(box_convert(edges, "xyxy", "xywh"), class_scores.argmax(1), scores=final).select(
-            kept[has_area[kept]]
-        )
         to_image = (size_of(inputs.image)[[1, 0]] / size).repeat(2)
         kept = kept[has_area[kept]]
         pasted = (
             _pasted(own[kept], squares[kept] * to_photo * to_image, edges[kept] * to_image, inputs.image)
             for own in masks
         )
-        return found.boxes, found.scores, found.classes, *pasted
+        return box_convert(edges[kept], "xyxy", "xywh"), final[kept], class_scores.argmax(1)[kept], *pasted
 
     def plain_outputs(self, inputs: Inputs) -> dict[str, Tensor]:
         edges, scores = self._dense(inputs, picture := self._sharpest(inputs))

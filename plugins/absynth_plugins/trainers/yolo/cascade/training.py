@@ -109,9 +109,6 @@ def _collect(sampler: Sampler, with_masks: bool, training: Training, budget: Bud
 
     shards = [load_file(path(number)) for number in range(schedule.state["shards"])]
 
-    def count(name: str) -> int:
-        return sum(len(own.get(name, ())) for own in shards)
-
     def sample(item: tuple[int, int, int]) -> Samples:
         rng = np.random.default_rng([training.seed, *item[1:], 4])
         return sampler(training.examples[item[2]].sample(rng), rng, with_masks and 4 * item[0] < MOST_MASKS)
@@ -119,7 +116,7 @@ def _collect(sampler: Sampler, with_masks: bool, training: Training, budget: Bud
     with loader_threads(busy=True) as threads:
         items = ([item] for item in shuffled(len(training.examples), training.seed + 1, schedule.step))
         ready = prefetched(threads, sample, items, 4 * torch.get_num_threads())
-        while not shards or (schedule.done < 1 and count("classes") < MOST_CROPS):
+        while not shards or (schedule.done < 1 and sum(len(own["classes"]) for own in shards) < MOST_CROPS):
             views: list[Samples] = []
             while not views or (len(views) < SHARD and schedule.done < 1):
                 views += next(ready)
