@@ -31,6 +31,7 @@ def empty_hub(project):
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         variables = {name: value for name, value in os.environ.items() if not re.match("HF_|.*(TELEMETRY|TRACK)", name)}
         variables |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(project.folder / "hub")}
+        variables["HF_HUB_ETAG_TIMEOUT"] = "1500000000"  # as set for a slow mirror; the client's sockets overflow on it
         yield variables | {"AI_AGENT": "tester"}, requests  # the client reports which tool it runs under
         hub.shutdown()
 

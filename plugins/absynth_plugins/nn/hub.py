@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from absynth_dsl.plugin import AbsynthError
 
@@ -18,6 +19,7 @@ REVISIONS = {
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
 }
 """Of the models that we name, so that their owners cannot change what a scene means."""
+LONGEST_WAIT_SECONDS = 86_400
 
 
 def hub_file(repository: str, name: str = "model.safetensors") -> Path:
@@ -27,7 +29,7 @@ def hub_file(repository: str, name: str = "model.safetensors") -> Path:
     try:
         if isinstance(cached := try_to_load_from_cache(repository, name, revision=revision), str):
             return Path(cached)
-        with _no_telemetry():
+        with _client_settings():
             return Path(hf_hub_download(repository, name, revision=revision))
     except Exception as error:
         raise AbsynthError(
@@ -38,16 +40,17 @@ def hub_file(repository: str, name: str = "model.safetensors") -> Path:
 
 
 @contextmanager
-def _no_telemetry() -> Iterator[None]:
-    """The client reads its variable only once, and our host may have imported it already."""
+def _client_settings() -> Iterator[None]:
+    """No telemetry, and no timeout so long that the client's sockets overflow on it. It reads its variables only once,
+    and our host may have imported it already."""
+    from unittest.mock import patch
+
     from huggingface_hub import constants
 
-    before = constants.HF_HUB_DISABLE_TELEMETRY
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-    try:
+    timeouts = "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"
+    settings: dict[str, Any] = {name: min(getattr(constants, name), LONGEST_WAIT_SECONDS) for name in timeouts}
+    with patch.multiple(constants, HF_HUB_DISABLE_TELEMETRY=True, **settings):
         yield
-    finally:
-        constants.HF_HUB_DISABLE_TELEMETRY = before
 
 
 def model_folder(model: str) -> Path:
