@@ -17,6 +17,7 @@ from absynth_plugins.nn import dinov2, dinov2_files
 from absynth_plugins.nn.hub import model_folder
 from absynth_plugins.nn.tensors import normalised
 from absynth_plugins.trainers.yolo import Yolo, networks
+from absynth_plugins.trainers.yolo.detection import merging
 from stage import ROOT, command
 
 RELEASED = ROOT / "tests/released"
@@ -125,3 +126,9 @@ def test_a_model_with_no_weights_gives_no_traceback(tmp_path):
     result = command("predict", tmp_path, PHOTO)
     assert result.returncode == 1
     assert result.stderr.startswith("error: the model in")
+
+
+def test_of_two_boxes_with_one_score_a_plain_graph_keeps_one():
+    boxes = torch.tensor([[0, 0, 10, 10], [0, 0, 10, 11], [50, 50, 60, 60], [0, 0, 11, 10.0]])
+    kept = merging._cluster_nms(boxes, torch.tensor([[0.9], [0.9], [0.5], [0.1]]), merging.Limits(2))
+    assert kept.tolist() == [0, 2]

@@ -70,8 +70,10 @@ def _greedy_nms(boxes: Tensor, scores: Tensor, limits: Limits) -> Tensor:
 
 def _cluster_nms(boxes: Tensor, scores: Tensor, limits: Limits) -> Tensor:
     """That of Zheng et al. (2020). Suppressed boxes fill the last rows, where they get no votes."""
-    ranks = scores - 1e-9 * torch.arange(int(scores.shape[0]))[:, None]
-    suppresses = _overlap(boxes, boxes) * (ranks > ranks.T).float()
+    order = torch.arange(int(scores.shape[0])).float()[:, None]
+    earlier = (order < order.T).float()  # which wins a tie
+    better = (scores > scores.T).float()
+    suppresses = _overlap(boxes, boxes) * (better + earlier * (1 - better - better.T))
     kept = torch.ones(1, int(scores.shape[0]))
     for _ in range(NMS_ROUNDS):
         kept = (kept @ suppresses < 0.5).float()
