@@ -178,12 +178,20 @@ def init(
     unit: Unit | None = None,
     out: Path | str = "scene.yaml",
     *,
+    bin: Sequence[float] | None = None,
+    camera: Path | str | None = None,
+    distance: float | None = None,
+    material: str | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Write a commented scene for CAD files, folders or patterns, with the recipe that does best on photographs."""
-    from absynth_dsl.commands.init import write_starter
+    """Write a commented scene for CAD files, folders or patterns, with the recipe that does best on photographs. It
+    takes whatever is known of the cell: the bin's inner size, the camera's calibration file, its distance from the
+    floor that the parts lie on, and their material."""
+    from absynth_dsl.commands.init import read_cell, write_starter
 
-    write_starter(files.as_paths(parts), unit, Path(out), (progress or Progress()).note)
+    calibration = None if camera is None else Path(camera)
+    cell = read_cell(bin, calibration, distance, material)
+    write_starter(files.as_paths(parts), unit, cell, calibration, Path(out), (progress or Progress()).note)
     return Path(out)
 
 

@@ -68,9 +68,22 @@ def init(
         Unit | None, typer.Option(help="Of STL, OBJ, PLY and OFF files, and of glTF if not metres.")
     ] = None,
     out: Annotated[Path, typer.Option(help="The scene file to write.")] = Path("scene.yaml"),
+    bin: Annotated[str | None, typer.Option(metavar="L,W,H", help="The bin's inner size in mm, for piles.")] = None,
+    camera: Annotated[Path | None, typer.Option(help="Its calibration, from ROS, OpenCV or BOP.")] = None,
+    distance: Annotated[
+        float | None, typer.Option(metavar="MM", help="From the camera to the floor that the parts lie on.")
+    ] = None,
+    material: Annotated[str | None, typer.Option(help="Of the parts, such as metal, polished or plastic.")] = None,
 ) -> None:
     """Write a commented scene for these parts, with the recipe that does best on real photographs."""
-    path = shlex.quote(str(absynth.init(parts, unit, out, progress=progress)))
+    sides = re.split(r"[xX\xd7*,]", bin or "")
+    if bin is not None and not all(re.fullmatch(r"\s*\d{1,9}(\.\d*)?\s*", side) for side in sides):
+        raise absynth.AbsynthError(f"--bin takes the inner size in millimetres, as in 300,200,120, not '{bin}'")
+    size = [float(side) for side in sides] if bin else None
+    written = absynth.init(
+        parts, unit, out, bin=size, camera=camera, distance=distance, material=material, progress=progress
+    )
+    path = shlex.quote(str(written))
     print(f"Wrote {path}. Look at it with `absynth preview {path}`, and train with `absynth run {path}`.")
 
 

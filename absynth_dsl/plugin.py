@@ -67,6 +67,7 @@ from absynth_dsl.kinds import (
     Viewpoint,
 )  # fmt: skip
 from absynth_dsl.kinds.styles import as_channels
+from absynth_dsl.spec.appearance import Look
 from absynth_dsl.system import files, host, machine
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ if TYPE_CHECKING:
     from absynth_dsl.assets import textures
     from absynth_dsl.dataset.dataset import Dataset
     from absynth_dsl.engines import portrait
+    from absynth_dsl.engines.heights import height_map
     from absynth_dsl.imaging import crops, images, photos, pyramid
     from absynth_dsl.imaging.nms import nms
     from absynth_dsl.progress import Progress
@@ -81,17 +83,17 @@ if TYPE_CHECKING:
 __all__ = [
     "MAX_COUNT", "AbsynthError", "Angle", "Arrangement", "Array", "Augmentation", "CadFiles", "Camera", "Clusterer",
     "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame", "Goal", "Grouping",
-    "History", "Image", "Instances", "Item", "KeyPath", "Label", "Layout", "Length", "Lines", "ListedLayout", "Mesh",
-    "MeshStore", "OnDevice", "Placement", "Plugin", "Pose", "Progress", "RangeTest", "Rect", "Rng", "Sample",
+    "History", "Image", "Instances", "Item", "KeyPath", "Label", "Layout", "Length", "Lines", "ListedLayout", "Look",
+    "Mesh", "MeshStore", "OnDevice", "Placement", "Plugin", "Pose", "Progress", "RangeTest", "Rect", "Rng", "Sample",
     "SceneObjects", "Section", "Share", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying",
-    "Viewpoint", "added", "as_channels", "boxes", "by_type", "crops", "devices", "files", "host", "images", "kernel",
-    "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run", "suggestion",
-    "textures", "transforms",
+    "Viewpoint", "added", "as_channels", "boxes", "by_type", "crops", "devices", "files", "height_map", "host",
+    "images", "kernel", "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run",
+    "suggestion", "textures", "transforms",
 ]  # fmt: skip
 _HOMES = {
     "Dataset": "dataset.dataset", "Progress": "progress", "nms": "imaging.nms", "run": "api",
     "crops": "imaging", "images": "imaging", "photos": "imaging", "pyramid": "imaging",
-    "portrait": "engines", "textures": "assets",
+    "height_map": "engines.heights", "portrait": "engines", "textures": "assets",
 }  # fmt: skip
 
 

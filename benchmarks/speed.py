@@ -5,7 +5,8 @@
 Ours is a complete `absynth run`, start-up included: physics, rendering, labels, Canny, fusion, files and exports.
 Kubric is its own `Blender.render`, at its cheapest (1 sample, no bounces, no denoiser) and at its defaults, with the
 scene already built. PyBullet is its software renderer, in a process for each core.
-600 scenes are the paper's dataset; lit shading gets a third of them.
+600 scenes are the paper's dataset; lit shading gets a third of them. The pins are other piles: lit, with reflections,
+and a simulation for every four pictures.
 """
 
 import tempfile
@@ -26,11 +27,12 @@ from absynth_dsl.system.machine import cores
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
 
 
-def ours(folder: Path, scenes: int, *settings: str) -> float:
-    absynth.run(SCENE, [*settings, "splits.train.scenes=2"], out=folder / "warm-up")  # compiles and caches
+def ours(folder: Path, scenes: int, *settings: str, scene: Path = SCENE) -> float:
+    absynth.run(scene, [*settings, "splits.train.scenes=2"], out=folder / "warm-up")  # compiles and caches
     started = time.perf_counter()
-    absynth.run(SCENE, [*settings, f"splits.train.scenes={scenes}"], out=folder / "run")
-    return scenes * 20 / (time.perf_counter() - started)
+    run = absynth.run(scene, [*settings, f"splits.train.scenes={scenes}"], out=folder / "run")
+    seconds = time.perf_counter() - started
+    return len(list(run.dataset.views("train"))) / seconds
 
 
 def kubric(run: Path, cheapest: bool) -> float:
@@ -89,6 +91,7 @@ def main(scenes: int = 600) -> None:
         rates = {
             "AbSynth, false colour": ours(folder / "false", scenes),
             "AbSynth, lit": ours(folder / "lit", scenes // 3 + 1, "render.shading=lit"),
+            "AbSynth, 60 steel pins": ours(folder / "pins", scenes // 4 + 1, scene=SCENE.with_name("pins.yaml")),
         }
         run = folder / "false/run"
         context = get_context("spawn")

@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 import absynth_dsl as absynth
 from absynth_dsl.imaging import codecs, images
 from absynth_dsl.system import files
@@ -12,10 +14,12 @@ FOLDER = Path(__file__).with_name("pictures")
 ONE_VIEW = ["seed=1", "splits.val=null", "splits.train={scenes: 1, views: 1}", "train=null", "cluster=null"]
 LIT = ["style=null", "augment=null", "distractors=null", "lighting.lights=[{}]"]
 FRAMED = "camera.placement={distance: null, elevation: 45, azimuth: -70}"
+PINS = ["objects.1=null", "objects.0.count=60", "render.samples=32", "camera.placement.poses.0.position=[0, -40, 430]"]
 LAYOUTS = {
     "drop": "{type: drop}",
     "rest": "{type: rest}",
     "float": "{type: float}",
+    "grid": "{type: grid, present: 0.8}",
     "fixed": "{type: fixed, poses: [{part: motor, position: [0, 0, 48]}, {part: gear, position: [80, 0, 9]}]}",
 }
 
@@ -25,6 +29,14 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         absynth.cluster(SCENE.with_name("bricks.yaml"), out=scratch)
         files.link(Path(scratch, "clusters/groups.png"), FOLDER / "groups.png")
+    pins = []
+    for engine in "fast", "kubric":
+        with tempfile.TemporaryDirectory() as scratch:
+            run = absynth.run(
+                SCENE.with_name("metal_bin.yaml"), [*ONE_VIEW, *PINS, f"render.engine={engine}"], out=scratch
+            )
+            pins.append(next(run.dataset.views("train")).rgb())
+    files.write(FOLDER / "pins.jpg", codecs.encode(np.hstack(pins), ".jpg", 88))
     for name, layout in LAYOUTS.items():
         with tempfile.TemporaryDirectory() as scratch:
             run = absynth.run(SCENE, [*ONE_VIEW, *LIT, FRAMED, f"layout={layout}"], out=scratch)

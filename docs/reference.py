@@ -18,10 +18,14 @@ Schema = dict[str, Any]
 
 def reference() -> str:
     schema = absynth.schema()
-    return "\n".join([INTRODUCTION, *_section("The scene", "", schema, schema["$defs"])])
+    return "\n".join([INTRODUCTION, *_section("The scene", "", schema, schema["$defs"], {})])
 
 
-def _section(title: str, path: str, schema: Schema, definitions: Schema) -> Iterator[str]:
+def _section(title: str, path: str, schema: Schema, definitions: Schema, titles: dict[int, str]) -> Iterator[str]:
+    """`titles` are those of the sections so far, by their schema's identity."""
+    if titles.setdefault(id(schema), title) != title:
+        yield f"## {title}\n\nAs {titles[id(schema)]}.\n"
+        return
     yield f"## {title}\n\n{schema['description']}\n\n| Key | Values | Default | Meaning |\n|---|---|---|---|"
     keys = {name: key for name, key in schema["properties"].items() if "description" in key}
     for name, key in keys.items():
@@ -35,7 +39,7 @@ def _section(title: str, path: str, schema: Schema, definitions: Schema) -> Iter
     for name, key in keys.items():
         for variant, inner in _sections_in(key, definitions):
             heading = f"`{path}{name}`" + (f" of type `{variant}`" if variant else "")
-            yield from _section(heading, f"{path}{name}.", inner, definitions)
+            yield from _section(heading, f"{path}{name}.", inner, definitions, titles)
 
 
 def _sections_in(key: Schema, definitions: Schema) -> Iterator[tuple[str | None, Schema]]:
@@ -53,7 +57,9 @@ def _sections_in(key: Schema, definitions: Schema) -> Iterator[tuple[str | None,
 def _values(key: Schema) -> str:
     items = key.get("items", {})
     if names := key.get("enum") or key.get("then", {}).get("enum") or items.get("then", items).get("enum"):
-        return ", ".join(f"`{name}`" for name in names if name is not None)
+        return ", ".join(
+            f"`{_as_yaml(name) if isinstance(name, bool) else name}`" for name in names if name is not None
+        )
     if "maximum" in key:
         return f"{key.get('minimum', key.get('exclusiveMinimum')):,} to {key['maximum']:,}"
     words = {"array": "list", "boolean": "true, false", "integer": "whole number", "number": "number", "string": "text"}

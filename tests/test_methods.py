@@ -196,9 +196,8 @@ def test_exporters(name, released):
 @pytest.mark.parametrize("name", built_in(LAYOUTS))
 def test_layouts(name, project):
     """Of `drop`, only the height at rest: another pile from the same seed outdates nothing."""
-    options = (
-        {"poses": [{"part": "cube", "rotation": [10, 20, 30]}]} if name == "fixed" else {"count": 1 + (name != "drop")}
-    )
+    own = {"fixed": {"poses": [{"part": "cube", "rotation": [10, 20, 30]}]}, "grid": {"shape": [2, 1], "jitter": 3}}
+    options = own.get(name, {"count": 1 + (name != "drop")})
     job = project.job(objects=[{"file": "cube.stl", "unit": "mm"}], layout={"type": name} | options)
     poses = transforms.matrices(job.bodies[: job.labelled])
     hold(f"layouts.{name}", LAYOUTS.load(name).METHOD, [poses[:, 2, 3] if name == "drop" else poses], 0.05)

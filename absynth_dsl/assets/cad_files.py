@@ -22,9 +22,14 @@ class CadFiles(Section):
 
     @model_validator(mode="after")
     def _read(self) -> Self:
-        self._models = cad.load_models(self.file, self.unit, getattr(self, "split", False))
+        self._models = cad.load_models(self.file, self.unit, bool(getattr(self, "split", False)))
         return self
 
     @property
     def models(self) -> list[cad.CadPart]:
+        return self._models
+
+    @property
+    def meshes(self) -> list[cad.CadPart]:
+        """All that a job may name."""
         return self._models

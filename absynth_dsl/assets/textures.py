@@ -9,11 +9,11 @@ import numpy as np
 from absynth_dsl.assets import hdris
 from absynth_dsl.core import Array, Image, Rng
 from absynth_dsl.imaging import images
-from absynth_dsl.imaging.photos import read_photo
+from absynth_dsl.imaging.photos import read_photo, read_rgba
 
 GENERATED = 400  # how many different generated pictures there are
 LIVERIES = 100  # and how many more of a painted surface with labels, whose seeds are negative
-SIDE = 512
+SIDE, DECAL_SIDE = 512, 1024
 
 
 @lru_cache(maxsize=GENERATED + LIVERIES + 100)
@@ -25,6 +25,13 @@ def texture(image: str | int) -> Image:
         top, left = (np.array(photo.shape[:2]) - side) // 2
         return images.resize(photo[top : top + side, left : left + side], SIDE, SIDE)
     return (_livery if image < 0 else _KINDS[image % len(_KINDS)])(np.random.default_rng(abs(image)))
+
+
+@lru_cache(maxsize=32)
+def decal(image: str) -> Array:
+    """(H, W, 4) uint8: a file with its alpha, at most `DECAL_SIDE` long."""
+    rgba = read_rgba(Path(image))
+    return images.resize_long_side(rgba, min(DECAL_SIDE, max(rgba.shape[:2])))
 
 
 def pick(kind: str, rng: Rng) -> int:

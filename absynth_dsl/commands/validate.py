@@ -165,7 +165,7 @@ def _lens(split: Split) -> Found:
         from absynth_dsl.engines.distortion import check_distortion
 
         for fov in camera.fov.likely if camera.fov else [DEFAULT_FOV]:
-            lens = (*camera.resolution, pinhole(camera, fov), (*camera.distortion, 0, 0, 0, 0)[:5])
+            lens = (*camera.resolution, pinhole(camera, fov), camera.coefficients)
             yield from _raised(("camera", "distortion"), check_distortion, *lens)
 
 
@@ -173,7 +173,7 @@ def _distance(split: Split) -> Found:
     placement = split.camera.placement.plugin
     if isinstance(split.layout.plugin, ListedLayout) and not placement.nearest_mm():  # the parts may be anywhere
         return
-    shortest = min(entry.length_mm(model)[0] for entry in split.objects for model in entry.models)
+    shortest = min(entry.length_mm(model)[0] for entry in split.objects for model in entry.placed)
     for keys, (_, distance) in (placement.distances_mm() or {}).items():
         if distance < min(shortest / 2, NEAREST_MM):
             message = f"the camera is {distance:g} mm from the parts, and so among or inside them"
@@ -192,9 +192,15 @@ def _layout(name: str, split: Split) -> Found:
     yield from _raised(("layout",), layout.check_offline)
     yield from _raised(("camera", "placement"), split.camera.placement.plugin.check_offline)
     largest = [
-        Item(meshes, model.mesh_name, (entry.length_mm(model)[1] / max(model.size_mm),) * 3, model.part)
+        Item(
+            meshes,
+            model.mesh_name,
+            (entry.length_mm(model)[1] / max(model.size_mm),) * 3,
+            model.part,
+            up=entry.up or model.up,
+        )
         for entry in split.objects
-        for model in entry.models
+        for model in entry.placed
         if not isinstance(layout, Layout) or (entry.count or layout.count).support[1]
     ]
     yield from ((("layout", *keys), message) for keys, message in layout.conflicts(SceneObjects(largest, meshes)))

@@ -1,7 +1,7 @@
 """From a split and a scene's index to a job. The job depends on nothing else."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import accumulate, chain, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.store import MeshStore
 from absynth_dsl.compiler import appearance
+from absynth_dsl.compiler.bodies import Dresser, as_body
 from absynth_dsl.compiler.cameras import draw_camera
 from absynth_dsl.compiler.items import draw_objects
-from absynth_dsl.core import Array, Body, Job, Pose, Streams
-from absynth_dsl.core.job import Material
-from absynth_dsl.kinds import Arrangement, Item
+from absynth_dsl.core import Array, Body, Job, Pose, Rng, Streams
+from absynth_dsl.core.job import Change
+from absynth_dsl.kinds import Arrangement, Item, Layout, SceneObjects
 from absynth_dsl.spec.scene import Split
 
 BOX_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
@@ -23,23 +24,27 @@ SHEET_GAP = 5e-5  # of the scene's extent; Cycles cannot tell surfaces apart tha
 def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: tuple[Path, ...] = ()) -> Job:
     """`photos` are the pictures in the split's `background.images`."""
     streams = Streams(split.seed, name, index)
-    arrangement = split.layout.plugin(draw_objects(split, streams, meshes), streams("layout"))
+    objects, layout = draw_objects(split, streams, meshes), split.layout.plugin
+    arrangement = layout(objects, streams("layout"))
     corners = _corners(arrangement)
     in_bin = bool(arrangement.container)
     extent_mm = float(np.linalg.norm(np.ptp(corners, axis=0)))
     cameras = [draw_camera(split.camera, view, corners, in_bin, streams("camera", view)) for view in range(split.views)]
 
-    rng = streams("materials")
+    dress = Dresser(split.camera, streams("materials"), isinstance(layout, Layout) and bool(layout.kinds))
     # `Job` has the labelled bodies first, in whichever order a layout gives them.
     placed = sorted(_clear_of_floor(arrangement, SHEET_GAP * extent_mm), key=lambda pair: pair[0].part is None)
-    bodies = [_body(item, pose, appearance.draw_material(item, rng)) for item, pose in placed]
-    rng = streams("background")
-    container = appearance.draw_container(extent_mm, rng)
-    bodies += [_body(item, pose, container) for item, pose in arrangement.container]
-    if arrangement.floor_mm is not None:
-        floor = Item(meshes, "plane", (200 * extent_mm, 200 * extent_mm, 1))
-        material = appearance.draw_floor(split.background, photos, extent_mm, rng)
-        bodies.append(_body(floor, Pose(translation_mm=(0, 0, arrangement.floor_mm)), material))
+    dressed = [dress(item, pose) for item, pose in placed]
+    bodies = [*chain(*dressed), *_surroundings(split, objects, arrangement, extent_mm, photos, streams)]
+
+    relight = bool(layout.between_views and layout.between_views.relight)
+    varies = relight or any(lamps.at for lamps in split.lighting.lights)
+    lightings = [
+        appearance.draw_lighting(split.lighting, extent_mm, camera, streams("lighting", view * relight))
+        for view, camera in enumerate(cameras if varies else cameras[:1])
+    ]
+    removals = _removals(split, placed, [len(own) for own in dressed], streams("removals"))
+    changes = [Change(removed=gone, lighting=lightings[view * varies]) for view, gone in enumerate(removals)]
     return Job(
         split=name,
         index=index,
@@ -48,15 +53,61 @@ def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: 
         samples=split.render.samples,
         device=split.render.device,
         bodies=tuple(bodies),
-        lighting=appearance.draw_lighting(split.lighting, extent_mm, streams("lighting")),
+        lighting=lightings[0],
         cameras=tuple(cameras),
+        changes=tuple(changes) if varies or removals[-1] else (),
+        reflections=split.has_reflections(),
+        plate=str(split.background.plate) if split.background.plate else None,
     )
+
+
+def _surroundings(
+    split: Split,
+    objects: SceneObjects,
+    arrangement: Arrangement,
+    extent_mm: float,
+    photos: tuple[Path, ...],
+    streams: Streams,
+) -> Iterator[Body]:
+    """The fixtures, the container and the floor. A plate shows them all, and their looks only add reflections to it."""
+    plate = split.background.plate and appearance.of_plate(split.background.plate)
+
+    def shown(body: Body, stated: bool) -> Body:
+        return body.model_copy(update={"in_plate": True} | ({} if stated else {"material": plate})) if plate else body
+
+    dress = Dresser(split.camera, streams("fixtures' materials"), alike=False)
+    for fixture, (item, pose) in zip(split.fixtures, objects.fixtures, strict=True):
+        yield from (shown(body, bool({"material", "color"} & fixture.model_fields_set)) for body in dress(item, pose))
+    rng = streams("background")
+    walls = appearance.draw_container(next((item for item, _ in arrangement.container), None), extent_mm, rng)
+    for item, pose in arrangement.container:
+        yield shown(as_body(item, pose, walls).model_copy(update={"in_container": True}), bool(item.appearance))
+    if arrangement.floor_mm is not None:
+        floor = Item(objects.meshes, "plane", (200 * extent_mm, 200 * extent_mm, 1))
+        material = appearance.draw_floor(split.background, photos, extent_mm, rng)
+        yield shown(as_body(floor, Pose(translation_mm=(0, 0, arrangement.floor_mm)), material), stated=False)
+
+
+def _removals(split: Split, placed: list[tuple[Item, Pose]], bodies: list[int], rng: Rng) -> list[tuple[int, ...]]:
+    """For each view, the indices of the bodies that are gone. `bodies` has their number in each of `placed`."""
+    between = split.layout.plugin.between_views
+    if not between or not between.remove_top.support[1]:
+        return [()] * split.views
+    from absynth_dsl.compiler.emptying import picks
+
+    order = picks([item.placed(pose) for item, pose in placed], [bool(item.part) for item, _ in placed])
+    starts = [0, *accumulate(bodies)]
+    removals: list[tuple[int, ...]] = [()]
+    for _ in range(split.views - 1):
+        taken = chain(*islice(order, between.remove_top.draw(rng)))
+        removals.append((*removals[-1], *(body for own in taken for body in range(starts[own], starts[own + 1]))))
+    return removals
 
 
 def _corners(arrangement: Arrangement) -> Array:
     """(N, 3): of boxes around what a camera should take in. Distractors count only where there is nothing else."""
     framed = [(item, pose) for item, pose in arrangement.placed if item.part] or arrangement.placed
-    corners = []
+    corners = [] if arrangement.region_mm is None else [arrangement.region_mm]
     for item, pose in (*arrangement.container, *framed):
         world_from_body = transforms.matrix(pose)
         corners.append(BOX_CORNERS * item.size_mm @ world_from_body[:3, :3].T + world_from_body[:3, 3])
@@ -72,7 +123,3 @@ def _clear_of_floor(arrangement: Arrangement, gap_mm: float) -> Iterator[tuple[I
             if abs((height := z + item.lowest_mm(pose.rotation)) - floor_mm) < gap_mm:
                 pose = Pose(rotation=pose.rotation, translation_mm=(x, y, z - height + floor_mm + gap_mm))
         yield item, pose
-
-
-def _body(item: Item, pose: Pose, material: Material) -> Body:
-    return Body(mesh=item.mesh_name, part=item.part, scale=item.scale, world_from_body=pose, material=material)

@@ -7,6 +7,16 @@ from absynth_dsl.core import Array, Rng, job
 from absynth_dsl.kinds import Shot
 from absynth_dsl.spec.camera import DEFAULT_FOV, Camera, Effects
 
+DISTANCE_OVER_NEAR = 100  # of a camera's target, over that of its near plane
+DEPTH_SENSORS = {
+    "stereo": job.DepthSensor(
+        baseline_mm=55, noise_px=0.1, step_px=1 / 16, patch_px=2.5, glancing_deg=78, shiny_holes=0.35
+    ),
+    "structured_light": job.DepthSensor(
+        baseline_mm=120, noise_px=0.04, step_px=1 / 32, patch_px=1.2, glancing_deg=73, shiny_holes=0.55
+    ),
+}
+
 
 def pinhole(camera: Camera, fov_deg: float) -> tuple[float, ...]:
     """fx, fy, cx and cy."""
@@ -34,9 +44,9 @@ def draw_camera(camera: Camera, view: int, corners: Array, has_container: bool, 
         cx=cx,
         cy=cy,
         orthographic=bool(camera.orthographic),
-        distortion=(*camera.distortion, 0, 0, 0, 0)[:5] if camera.distortion else (),
+        distortion=camera.coefficients,
         camera_from_world=transforms.pose(rotation, np.array([0, 0, distance]) - rotation @ seen_from.target_mm),
-        near_mm=distance / 100,
+        near_mm=distance / DISTANCE_OVER_NEAR,
         effects=_draw_effects(camera.effects, rng),
     )
 
@@ -51,4 +61,12 @@ def _draw_effects(effects: Effects, rng: Rng) -> job.Effects:
         seed=int(rng.integers(2**31)),
         saturation=effects.saturation.draw(rng),
         contrast=effects.contrast.draw(rng),
+        depth_sensor=_draw_depth_sensor(effects, rng),
     )
+
+
+def _draw_depth_sensor(effects: Effects, rng: Rng) -> job.DepthSensor | None:
+    sensor = DEPTH_SENSORS.get(effects.depth_noise or "")
+    if sensor and effects.depth_baseline:
+        return sensor.model_copy(update={"baseline_mm": effects.depth_baseline.draw(rng)})
+    return sensor

@@ -8,7 +8,7 @@ import numpy as np
 from absynth_dsl.assets import cad
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.store import MeshStore
-from absynth_dsl.core import Rng, Streams
+from absynth_dsl.core import Pose, Rng, Streams
 from absynth_dsl.kinds import Item, Layout, ListedLayout, SceneObjects
 from absynth_dsl.spec.camera import DEFAULT_FOV, Camera
 from absynth_dsl.spec.objects import Objects, Source
@@ -17,15 +17,21 @@ from absynth_dsl.spec.scene import Split
 SHAPES = 600  # how many different generated shapes there are
 DISTORTIONS = 12  # and how many distorted copies of each part
 LEAST_TRIANGLES = 2**14
+Choice = tuple[Objects, cad.CadPart]
 
 
 def draw_objects(split: Split, streams: Streams, meshes: MeshStore) -> SceneObjects:
     parts = draw_parts(split, streams("objects"), meshes)
     distractors = _draw_distractors(split, streams("distractors"), meshes)
-    least = sum(entry.count.support[0] * len(entry.models) for entry in split.objects if entry.count)
-    if isinstance(layout := split.layout.plugin, Layout) and not all(entry.count for entry in split.objects):
-        least += layout.count.support[0]
-    return SceneObjects(parts + distractors, meshes, least)
+    return SceneObjects(parts + distractors, meshes, _least_parts(split), _draw_fixtures(split, streams, meshes))
+
+
+def _least_parts(split: Split) -> float:
+    if not isinstance(layout := split.layout.plugin, Layout):
+        return 0
+    counts = [entry.count.support[0] for entry, _ in _choices(split) if entry.count]
+    counts += [layout.least_count] * (not all(entry.count for entry in split.objects))
+    return sum(sorted(counts)[: int(layout.kinds.support[0]) if layout.kinds else None])
 
 
 def draw_parts(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
@@ -34,19 +40,30 @@ def draw_parts(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
         by_part = {model.part: (entry, model) for entry, model in choices}
         picks = [by_part[part] for part in layout.parts().values()]
     else:
-        count = layout.count.draw(rng)
+        count = layout.draw_count(rng)
         if rng.random() < layout.empty.draw(rng):
             return []
-        picks = _by_weight([(entry, model) for entry, model in choices if not entry.count], count, rng)
+        choices = _of_kinds(choices, layout.kinds.draw(rng), rng) if layout.kinds else choices
+        free = [(entry, model) for entry, model in choices if not entry.count]
+        picks = free[:count] if layout.kinds else []  # so that every kind is there
+        picks += _by_weight(free, count - len(picks), rng)
         picks += [(entry, model) for entry, model in choices if entry.count for _ in range(entry.count.draw(rng))]
     return [_item(entry, model, model.part, split.camera, rng, meshes) for entry, model in picks]
 
 
-def _choices(split: Split) -> list[tuple[Objects, cad.CadPart]]:
-    return [(entry, model) for entry in split.objects for model in entry.models]
+def _choices(split: Split) -> list[Choice]:
+    return [(entry, model) for entry in split.objects for model in entry.placed]
 
 
-def _by_weight(choices: list[tuple[Objects, cad.CadPart]], count: int, rng: Rng) -> list[tuple[Objects, cad.CadPart]]:
+def _of_kinds(choices: list[Choice], kinds: int, rng: Rng) -> list[Choice]:
+    """So many different parts, drawn by weight, each by one of its entries."""
+    by_part: dict[str, Choice] = {}
+    for index in np.argsort(rng.exponential(size=len(choices)) / [entry.weight for entry, _ in choices]):
+        by_part.setdefault(choices[index][1].part, choices[index])
+    return list(by_part.values())[:kinds]
+
+
+def _by_weight(choices: list[Choice], count: int, rng: Rng) -> list[Choice]:
     if not choices:
         return []
     weights = np.array([entry.weight for entry, _ in choices])
@@ -56,10 +73,21 @@ def _by_weight(choices: list[tuple[Objects, cad.CadPart]], count: int, rng: Rng)
 def _item(entry: Source, model: cad.CadPart, part: str | None, camera: Camera, rng: Rng, meshes: MeshStore) -> Item:
     scale = entry.scale.draw(rng) * (entry.size.draw(rng) / max(model.size_mm) if entry.size else 1)
     longest_mm = entry.scale.support[1] * (entry.size.support[1] if entry.size else max(model.size_mm))
-    return Item(meshes, _resolvable(model, longest_mm, camera), (scale,) * 3, part, entry, entry.up or model.up)
+    mesh = resolvable(model, longest_mm, camera)
+    return Item(meshes, mesh, (scale,) * 3, part, entry, entry.up or model.up, model=model)
 
 
-def _resolvable(model: cad.CadPart, longest_mm: float, camera: Camera) -> str:
+def _draw_fixtures(split: Split, streams: Streams, meshes: MeshStore) -> list[tuple[Item, Pose]]:
+    placed = []
+    for number, fixture in enumerate(split.fixtures):
+        item = _item(fixture, fixture.models[0], None, split.camera, rng := streams("fixtures", number), meshes)
+        rotation = transforms.from_angles([angle.draw(rng) for angle in fixture.rotation]) @ item.upright()
+        position = [*(axis.draw(rng) for axis in fixture.position), -item.lowest_mm(rotation)][:3]
+        placed.append((item, transforms.pose(rotation, np.array(position))))
+    return placed
+
+
+def resolvable(model: cad.CadPart, longest_mm: float, camera: Camera) -> str:
     """The mesh, simplified if it has far more triangles than a quarter of the most pixels that it can span."""
     span_px = float(max(camera.resolution))
     if (distance := camera.placement.plugin.nearest_mm()) and not camera.orthographic:
@@ -81,7 +109,7 @@ def _draw_distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
 def _distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
     distractors = split.distractors
     count = distractors.count.draw(rng)
-    if choices := [(entry, model) for entry in distractors.files for model in entry.models]:
+    if choices := [(entry, model) for entry in distractors.files for model in entry.placed]:
         return [_item(*choices[rng.integers(len(choices))], None, split.camera, rng, meshes) for _ in range(count)]
     items = []
     for entry, model in _by_weight(_choices(split), count, rng):

@@ -65,6 +65,8 @@ class Frame:
     """(H, W, 3) uint16: u and v, with 0..1 as 0..65535, and 0."""
     object_coordinates: Annotated[Array | None, PassFormat()] = None
     """(H, W, 3) uint16: x, y and z in the part, scaled as `uv` is."""
+    sensor_depth: Annotated[Array | None, PassFormat(".tiff", (1, 3))] = None
+    """(H, W) float32: `depth` as the camera's `depth_noise` reads it, and 0 where it has no reading."""
     device: str = "cpu"  # which rendered it
     jpeg: bytes | None = None  # the file that `rgb` was decoded from, if the camera writes JPEG
     photo: str | None = None  # the fingerprint of the picture that it was read from, if it was not rendered

@@ -4,10 +4,11 @@ The world has Z up and the floor, or a bin's inner floor, at z = 0. Cameras foll
 and the centre of the first pixel at (0, 0). Colours are linear RGB.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Container
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 Vector = tuple[float, float, float]
 Rotation = tuple[Vector, Vector, Vector]
@@ -15,12 +16,21 @@ FileName = Annotated[str, PlainSerializer(lambda name: name.encode(errors="backs
 """JSON cannot hold the bytes of one that is not UTF-8."""
 
 SPOT_BLEND = 0.15
+REFRACTIVE_INDEX = 1.5  # of what is clear
+DECAL_ROUGHNESS = 0.5
+DECAL_FACING = 0.2  # the least cosine between a surface's normal and a decal's
+BRUSH_STROKE, SPANGLE = 40, 6  # the length of the one and the width of the other, in a finish's grains
 
 
 class Record(BaseModel):
     """Frozen, typed data that passes between stages."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def rare(default: Any) -> Any:
+    """A field that is written only where it is used."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Pose(Record):
@@ -39,12 +49,31 @@ class Texture(Record):
     strength: float  # 0 leaves the colour plain
 
 
+class Finish(Record):
+    """The marks that making leaves on metal."""
+
+    type: Literal["turned", "brushed", "cast", "galvanised"]
+    axis: int  # of the mesh: that it was turned about, or brushed along
+    grain_mm: float  # the width of a mark, on the mesh before its scale
+    seed: float
+
+
 class Material(Record):
     color: Vector | None  # None: the mesh's own colours
     metallic: float
     roughness: float
     texture: Texture | None = None
     hue_shift: float = 0  # in turns, for false colour
+    finish: Finish | None = rare(None)
+    clear: bool = rare(False)  # it transmits light
+
+
+class Decal(Record):
+    """A picture that is projected onto a mesh."""
+
+    image: FileName
+    # Rows of a 3x4 matrix. It covers u and v from 0 to 1, with v up, where w is positive and the surface faces along w.
+    uvw_from_mesh: tuple[tuple[float, float, float, float], ...]
 
 
 class Body(Record):
@@ -53,14 +82,20 @@ class Body(Record):
     scale: Vector
     world_from_body: Pose
     material: Material
+    decals: tuple[Decal, ...] = rare(())
+    pieces: tuple["Body", ...] = rare(())  # which together are its mesh, and stand for it in lit shading
+    absent: bool = rare(False)  # it is not drawn, but keeps its instance id
+    in_container: bool = rare(False)
+    in_plate: bool = rare(False)  # the background plate shows it, so that it only catches shadows and reflections
 
 
 class Light(Record):
     type: Literal["sun", "point", "spot", "area"]
-    position_mm: Vector  # it is aimed at the origin
-    color: Vector  # the radiance that it gives a white surface at the origin, facing it
-    softness_deg: float  # its diameter as seen from the origin
+    position_mm: Vector
+    color: Vector  # the radiance that it gives a white surface at its target, facing it
+    softness_deg: float  # its diameter as seen from its target
     cone_deg: float = 180  # a spot's full angle, whose outer `SPOT_BLEND` fades
+    target_mm: Vector = rare((0, 0, 0))
 
 
 class Lighting(Record):
@@ -69,6 +104,17 @@ class Lighting(Record):
     intensity: float  # the mean radiance of the HDRI's upper half
     ambient: Vector = (0, 0, 0)  # radiance from all around
     lights: tuple[Light, ...]
+
+
+class DepthSensor(Record):
+    """One that triangulates, with its second camera or its projector to the right."""
+
+    baseline_mm: float
+    noise_px: float  # the deviation of the disparity
+    step_px: float  # of the disparity
+    patch_px: float  # over which its errors are alike
+    glancing_deg: float  # from the normal, beyond which it has no reading
+    shiny_holes: float  # the fraction of a polished metal that has no reading
 
 
 class Effects(Record):
@@ -82,6 +128,7 @@ class Effects(Record):
     contrast: float = 1
     jpeg_quality: int | None = None
     seed: int = 0
+    depth_sensor: DepthSensor | None = rare(None)
 
 
 class Camera(Record):
@@ -92,7 +139,7 @@ class Camera(Record):
     cx: float
     cy: float
     orthographic: bool = False  # then `fx` and `fy` are pixels a millimetre
-    distortion: tuple[float, ...] = ()  # OpenCV's k1, k2, p1, p2 and k3
+    distortion: tuple[float, ...] = ()  # OpenCV's k1, k2, p1, p2 and k3, and perhaps k4 to k6
     camera_from_world: Pose
     near_mm: float
     effects: Effects
@@ -101,6 +148,13 @@ class Camera(Record):
     def mirrored(self) -> bool:
         """By a flip, which makes its rotation a reflection."""
         return bool(np.linalg.det(self.camera_from_world.rotation) < 0)
+
+
+class Change(Record):
+    """How the scene is in one view."""
+
+    removed: tuple[int, ...]  # indices of `bodies`
+    lighting: Lighting
 
 
 class Job(Record):
@@ -115,6 +169,29 @@ class Job(Record):
     bodies: tuple[Body, ...]
     lighting: Lighting
     cameras: tuple[Camera, ...]
+    changes: tuple[Change, ...] = rare(())  # one for each camera, unless all see the same scene
+    reflections: bool = rare(False)  # of bodies in each other, on the fast engine
+    plate: FileName | None = rare(None)  # a photograph of the scene without its objects
+
+    def of_view(self, view: int) -> "Job":
+        """With that camera alone, and the scene as it sees it."""
+        job = self.model_copy(update={"cameras": (self.cameras[view],), "changes": ()})
+        if not self.changes:
+            return job
+        change = self.changes[view]
+        return job.without(change.removed).model_copy(update={"lighting": change.lighting})
+
+    def without(self, indices: Container[int]) -> "Job":
+        bodies = (own.model_copy(update={"absent": True}) if n in indices else own for n, own in enumerate(self.bodies))
+        return self.model_copy(update={"bodies": tuple(bodies)})
+
+    def in_pieces(self) -> tuple["Job", list[int]]:
+        """With each body's pieces in its place; and the index of the body that each one belongs to."""
+        pairs = [(index, piece) for index, body in enumerate(self.bodies) for piece in body.pieces or [body]]
+        job = self.model_copy(update={"bodies": tuple(piece for _, piece in pairs)})
+        return job.without({n for n, (index, _) in enumerate(pairs) if self.bodies[index].absent}), [
+            n for n, _ in pairs
+        ]
 
     @property
     def labelled(self) -> int:

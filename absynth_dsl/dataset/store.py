@@ -69,6 +69,11 @@ class View:
         return self.moved_from[0].unmoved if self.moved_from else self
 
     @property
+    def number(self) -> int:
+        """In its scene."""
+        return int(self.name.partition("_")[2])
+
+    @property
     def job_file(self) -> Path:
         return self.pass_files["rgb"].with_name("job.json")
 

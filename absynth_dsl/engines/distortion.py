@@ -1,7 +1,7 @@
 """Lens distortion. The engines render a wider pinhole view, which is then resampled."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -13,44 +13,66 @@ from absynth_dsl.errors import AbsynthError
 
 
 @dataclass(frozen=True)
+class Warp:
+    """From a pinhole view that is just wide enough."""
+
+    sources: Array  # (H, W, 2): where in that view each pixel comes from
+    corner: tuple[float, float]  # of that view, in the camera's own pixels
+    size: tuple[int, int]
+
+    @cached_property
+    def within(self) -> Array:
+        """The pinhole's pixels that the picture shows."""
+        sources = self.sources
+        border = np.concatenate([sources[0], sources[:, -1], sources[-1, ::-1], sources[::-1, 0]])
+        return cv2.fillPoly(np.zeros(self.size[::-1], np.uint8), [border.round().astype(np.int32)], 1)
+
+    @cached_property
+    def _reach(self) -> list[tuple[Array, Array]]:
+        """The least and the greatest x that each column takes, and y that each row does."""
+        return [(self.sources[..., axis].min(axis), self.sources[..., axis].max(axis)) for axis in (0, 1)]
+
+    def silhouette(self, whole: Silhouette) -> Silhouette:
+        """The distortion is not defined beyond the image, so the fraction that lies there is taken from the pinhole."""
+        columns, rows = (
+            np.flatnonzero((high > start - 1) & (low < start + length))
+            for (low, high), start, length in zip(self._reach, whole.corner, whole.cover.shape[::-1], strict=True)
+        )
+        if not (columns.size and rows.size):
+            return Silhouette(np.zeros((1, 1), np.uint8), (0, 0), 0)
+        mask = whole.mask(*self.size[::-1])
+        cover = cv2.remap(
+            mask, self.sources[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], None, cv2.INTER_NEAREST
+        )
+        pixels = cv2.countNonZero(cover) * whole.pixels / max(1, cv2.countNonZero(mask & self.within))
+        return Silhouette(cover, (int(columns[0]), int(rows[0])), round(pixels))
+
+
+@dataclass(frozen=True)
 class Lens:
     """Without distortion, `pinhole` is the camera itself and nothing is resampled."""
 
     pinhole: Camera
-    sources: Array | None = None  # (H, W, 2): where in the pinhole view each pixel comes from
+    warp: Warp | None = None
 
     @classmethod
     def of(cls, camera: Camera) -> "Lens":
         if not any(camera.distortion):
             return cls(camera)
-        sources = _undistorted(camera.width, camera.height, transforms.lens(camera), camera.distortion)
-        corner = np.floor(sources.min((0, 1))) - 1
-        width, height = (np.ceil(sources.max((0, 1))) + 2 - corner).astype(int).tolist()
-        wider = {"width": width, "height": height, "cx": camera.cx - corner[0], "cy": camera.cy - corner[1]}
-        return cls(Camera.model_validate(dict(camera) | wider | {"distortion": ()}), sources - corner)
+        warp = _warp(camera.width, camera.height, transforms.lens(camera), camera.distortion)
+        (width, height), (x, y) = warp.size, warp.corner
+        wider = {"width": width, "height": height, "cx": camera.cx - x, "cy": camera.cy - y, "distortion": ()}
+        return cls(camera.model_copy(update=wider), warp)
 
     def exact(self, pixels: Array) -> Array:
         """From the nearest pixel, so that no value is made up."""
-        return pixels if self.sources is None else cv2.remap(pixels, self.sources, None, cv2.INTER_NEAREST)
+        return cv2.remap(pixels, self.warp.sources, None, cv2.INTER_NEAREST) if self.warp else pixels
 
     def smooth(self, pixels: Array) -> Array:
-        return pixels if self.sources is None else cv2.remap(pixels, self.sources, None, cv2.INTER_LINEAR)
+        return cv2.remap(pixels, self.warp.sources, None, cv2.INTER_LINEAR) if self.warp else pixels
 
     def silhouettes(self, silhouettes: list[Silhouette]) -> list[Silhouette]:
-        """The distortion is not defined beyond the image, so the fraction that lies there is taken from the pinhole."""
-        if self.sources is None:
-            return silhouettes
-        size = (self.pinhole.height, self.pinhole.width)
-        sources = self.sources
-        border = np.concatenate([sources[0], sources[:, -1], sources[-1, ::-1], sources[::-1, 0]])
-        within = cv2.fillPoly(np.zeros(size, np.uint8), [border.round().astype(np.int32)], 1)
-        result = []
-        for whole in silhouettes:
-            mask = whole.mask(*size)
-            cover = self.exact(mask)
-            pixels = cv2.countNonZero(cover) * whole.pixels / max(1, cv2.countNonZero(mask & within))
-            result.append(Silhouette(cover, (0, 0), round(pixels)))
-        return result
+        return list(map(self.warp.silhouette, silhouettes)) if self.warp else silhouettes
 
 
 def check_distortion(width: int, height: int, lens: tuple[float, ...], distortion: tuple[float, ...]) -> None:
@@ -66,9 +88,12 @@ def check_distortion(width: int, height: int, lens: tuple[float, ...], distortio
 
 
 @lru_cache(maxsize=2)
-def _undistorted(width: int, height: int, lens: tuple[float, ...], distortion: tuple[float, ...]) -> Array:
+def _warp(width: int, height: int, lens: tuple[float, ...], distortion: tuple[float, ...]) -> Warp:
     check_distortion(width, height, lens, distortion)
-    return _sources(np.dstack(np.meshgrid(np.arange(width), np.arange(height))), lens, distortion)
+    sources = _sources(np.dstack(np.meshgrid(np.arange(width), np.arange(height))), lens, distortion)
+    corner = np.floor(sources.min((0, 1))) - 1
+    size = (np.ceil(sources.max((0, 1))) + 2 - corner).astype(int)
+    return Warp(sources - corner, tuple(corner.tolist()), tuple(size.tolist()))
 
 
 def _sources(pixels: Array, lens: tuple[float, ...], distortion: tuple[float, ...]) -> Array:

@@ -38,6 +38,12 @@ class GBuffer:
     normal: Array  # (3, H, W) float32, in the camera's frame and on its side of the surface
     silhouettes: list[Silhouette]  # of the labelled bodies
     device: str = "cpu"
+    piece: Array | None = None  # as `body`, but of `Job.in_pieces`, if any body has pieces
+
+    @property
+    def surface(self) -> Array:
+        """What each pixel's material is that of."""
+        return self.body if self.piece is None else self.piece
 
     @cached_property
     def spans(self) -> Array:

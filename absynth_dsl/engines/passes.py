@@ -23,6 +23,10 @@ def data_passes(
 ) -> Iterator[tuple[str, Array]]:
     if "depth" in wanted:
         yield "depth", gbuffer.depth
+    if "sensor_depth" in wanted:
+        from absynth_dsl.engines.depth_sensor import sensed_depth  # SciPy is slow to import
+
+        yield "sensor_depth", sensed_depth(gbuffer, [body.material for body in job.in_pieces()[0].bodies], camera)
     if "normal" in wanted:
         yield "normal", (np.dstack(tuple(gbuffer.normal)).clip(-1, 1) * 32767.5 + 32767.75).astype(np.uint16)
     for name in ("uv", "object_coordinates"):

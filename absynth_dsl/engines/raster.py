@@ -1,13 +1,15 @@
 """A scanline rasteriser. It samples the centre of each pixel, so its masks and depths are exact."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.mesh import Mesh
-from absynth_dsl.core import Array, Camera, inline, kernel
+from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.core import Array, Body, Camera, Job, inline, kernel
 from absynth_dsl.engines.gbuffer import GBuffer, Silhouette
 from absynth_dsl.imaging.colors import LINEAR_FROM_BYTE
 
@@ -38,25 +40,58 @@ class Canvas:
         if silhouette:
             self.silhouettes.append(Silhouette(cover, window[:2], cv2.countNonZero(cover)))
 
+    def depth(self) -> Array:
+        return _depth(self.inverse_depth, np.float32(self._far_mm))
+
     def gbuffer(self, colors: Array | None = None) -> GBuffer:
         """`colors`, (3, H, W) float32, is filled with the linear colours of the meshes that have their own."""
-        rows, shown = _shown(self._face, self._faces)
-        bounds = shown.searchsorted([*(first for _, _, first in self._drawn), self._faces]).tolist()
-        # A row for each face that is shown, after one for the sky.
-        normals, tints = np.zeros((1 + len(shown), 3, 3), np.float32), np.zeros((1 + len(shown), 4, 3), np.float32)
-        tints[:, 3, 2] = 1  # the divisor, where there is no colour
-        for (mesh, motion, first), start, stop in zip(self._drawn, bounds, bounds[1:], strict=False):
-            arrays = mesh.vertices, mesh.faces, mesh.normals, mesh.colors[: 0 if colors is None else None]
-            tables = normals[1 + start :], tints[1 + start :]
-            _linear_forms(arrays, motion, shown[start:stop], first, self.camera.orthographic, tables)
-        bodies = np.arange(len(bounds), dtype=np.uint16).repeat(np.diff([-1, *bounds]))
+        rows, bodies, normals, tints = self._tables(lambda mesh: mesh.colors[: 0 if colors is None else None])
         rays = transforms.rays(self.camera)
         if colors is not None:
-            _fill_colors(self._face, rows, tints, rays, colors)
+            _interpolate(self._face, rows, tints, rays, colors, LINEAR_FROM_BYTE)
         body, normal = _fill(self._face, rows, bodies, normals, rays)
-        return GBuffer(body, _depth(self.inverse_depth, np.float32(self._far_mm)), normal, self.silhouettes)
+        return GBuffer(body, self.depth(), normal, self.silhouettes)
+
+    def uv(self) -> Array:
+        """(3, H, W): `Mesh.uv`, of the meshes that have it."""
+        rows, _, _, forms = self._tables(lambda mesh: mesh.uv)
+        uv = np.empty((3, *self._face.shape), np.float32)
+        _interpolate(self._face, rows, forms, transforms.rays(self.camera), uv, LINEAR_FROM_BYTE[:0])
+        return uv
+
+    def _tables(self, corners_of: Callable[[Mesh], Array]) -> tuple[Array, Array, Array, Array]:
+        """Each face's row in the others, which have one for each face that is shown after one for the sky: its body,
+        and the linear forms of its normal and of three values at its corners."""
+        rows, shown = _shown(self._face, self._faces)
+        bounds = shown.searchsorted([*(first for _, _, first in self._drawn), self._faces]).tolist()
+        normals, values = np.zeros((1 + len(shown), 3, 3), np.float32), np.zeros((1 + len(shown), 4, 3), np.float32)
+        values[:, 3, 2] = 1  # the divisor, where there is no value
+        for (mesh, motion, first), start, stop in zip(self._drawn, bounds, bounds[1:], strict=False):
+            arrays = mesh.vertices, mesh.faces, mesh.normals, corners_of(mesh)
+            tables = normals[1 + start :], values[1 + start :]
+            _linear_forms(arrays, motion, shown[start:stop], first, self.camera.orthographic, tables)
+        return rows, np.arange(len(bounds), dtype=np.uint16).repeat(np.diff([-1, *bounds])), normals, values
 
 
+def placed_meshes(bodies: Sequence[Body], meshes: MeshStore) -> list[tuple[Mesh, Array]]:
+    return [(meshes[body.mesh], transforms.world_from_mesh(body)) for body in bodies]
+
+
+def drawn(bodies: Sequence[Body], placed: Sequence[tuple[Mesh, Array]], camera: Camera) -> Canvas:
+    canvas = Canvas(camera)
+    for body, (mesh, world_from_mesh) in zip(bodies, placed, strict=True):
+        canvas.draw(_NOTHING if body.absent else mesh, world_from_mesh, silhouette=body.part is not None)
+    return canvas
+
+
+def silhouettes(job: Job, meshes: MeshStore, camera: Camera) -> list[Silhouette]:
+    labelled = job.bodies[: job.labelled]
+    return drawn(labelled, placed_meshes(labelled, meshes), camera).silhouettes
+
+
+_NOTHING = Mesh(
+    np.empty((0, 3), "f4"), np.empty((0, 3), "i4"), np.empty((0, 3, 3), "f4"), np.empty((0, 3, 3), "u1"), True
+)
 SHORT = 12  # pixels, under which a vector loop takes longer to set up than to run
 Triple = tuple[float, float, float]
 Lens = tuple[float, float, float, float, float]  # fx, fy, cx, cy, and the far plane if orthographic
@@ -284,14 +319,17 @@ def _fill(face_ids: Array, rows: Array, bodies: Array, table: Array, rays: tuple
 
 
 @kernel
-def _fill_colors(face_ids: Array, rows: Array, table: Array, rays: tuple[Array, Array], colors: Array) -> None:
+def _interpolate(
+    face_ids: Array, rows: Array, table: Array, rays: tuple[Array, Array], out: Array, curve: Array
+) -> None:
+    """Unless the `curve` is empty, the values are bytes that index it."""
     for y, dy in enumerate(rays[1]):
         for x, dx in enumerate(rays[0]):
             row = rows[np.uint32(face_ids[y, x])]
             inverse = 1 / (table[row, 3, 0] * dx + table[row, 3, 1] * dy + table[row, 3, 2])
             for c in range(3):
                 level = (table[row, c, 0] * dx + table[row, c, 1] * dy + table[row, c, 2]) * inverse
-                colors[c, y, x] = LINEAR_FROM_BYTE[min(max(int(level + 0.5), 0), 255)]
+                out[c, y, x] = curve[min(max(int(level + 0.5), 0), 255)] if len(curve) else level
 
 
 @kernel

@@ -15,13 +15,14 @@ WHITE = 4.0  # the exposed radiance at which the sensor clips
 LEVELS = 16384
 
 
-def develop(radiance: Array, effects: Effects) -> tuple[Image, bytes | None]:
-    """The picture, and its JPEG file if it has one. `radiance` is (H, W, 3) float32."""
+def develop(radiance: Array, effects: Effects, metered: bool = True) -> tuple[Image, bytes | None]:
+    """The picture, and its JPEG file if it has one. `radiance` is (H, W, 3) float32; unless it is `metered`,
+    it is exposed already."""
     if effects.blur_px > 0.3:
         radiance = cv2.GaussianBlur(radiance, (0, 0), effects.blur_px)
     # Metering goes only part of the way, as a camera's does: a dark scene stays darker than a white one.
     mean = float(radiance[::8, ::8].clip(0, WHITE).mean())
-    gain = (0.25 / max(mean, 0.02)) ** 0.6 * 2**effects.exposure_stops
+    gain = (0.25 / max(mean, 0.02)) ** (0.6 * metered) * 2**effects.exposure_stops
     gains = np.multiply(effects.white_balance, gain * LEVELS / WHITE).astype(np.float32)
     starts = np.random.default_rng(effects.seed).integers(len(_grain()) - 3 * radiance.shape[1], size=len(radiance))
     rgb = _expose(np.ascontiguousarray(radiance), gains, _response(), _grain(), starts, np.float32(effects.noise))
@@ -32,6 +33,12 @@ def develop(radiance: Array, effects: Effects) -> tuple[Image, bytes | None]:
         return rgb, None
     jpeg = codecs.encode(rgb, ".jpg", effects.jpeg_quality)
     return codecs.decode(jpeg), jpeg
+
+
+def undeveloped(rgb: Image) -> Array:
+    """The exposed radiance that gives this picture."""
+    levels = np.searchsorted(_response(), np.arange(256) + 0.4).clip(max=LEVELS - 1)
+    return ((levels + 0.5) * (WHITE / LEVELS)).astype(np.float32)[rgb]
 
 
 @cache

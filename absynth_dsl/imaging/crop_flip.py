@@ -69,7 +69,7 @@ class CropFlip(Record):
     def camera(self, camera: Camera) -> Camera:
         cx, cy = self._points(np.array([camera.cx, camera.cy]) + 0.5) - 0.5
         fx, fy = self._factors * [camera.fx, camera.fy]
-        signs = [1, 1, self._signs[1], self._signs[0], 1]  # p1 and p2 are odd in y and in x
+        signs = [1, 1, self._signs[1], self._signs[0], 1, 1, 1, 1]  # p1 and p2 are odd in y and in x
         moved = {"width": self.size[0], "height": self.size[1], "fx": fx, "fy": fy, "cx": cx, "cy": cy}
         moved["distortion"] = tuple(float(k * sign) for k, sign in zip(camera.distortion, signs, strict=False))
         return camera.model_copy(update=moved | {"camera_from_world": self._pose(camera.camera_from_world)})

@@ -32,7 +32,12 @@ class Pyramid:
     base: float = 1  # the scale at which the photograph is as long as the training views
     finest: float = 1  # the greatest that is worth a search, if it is above the base
     style: Callable[[Image], Image] = np.asarray
+    whole_px: int = 0  # the length of the picture that `photo` is a region of, if it is one
     _levels: dict[float, Image] = field(default_factory=dict)
+
+    @property
+    def length_px(self) -> int:
+        return self.whole_px or max(self.photo.shape[:2])
 
     def at(self, scale: float) -> Image:
         """Resized, and then styled."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.assets.geometry.store import MeshStore
 from absynth_dsl.core import Array, Pose, Rng
 from absynth_dsl.core.job import Rotation, Vector
-from absynth_dsl.core.options import Count, KeyPath, Share, option
+from absynth_dsl.core.options import MAX_COUNT, Count, KeyPath, Section, Share, Varying, added, integers, option
 from absynth_dsl.kinds.base import Plugin
 
 if TYPE_CHECKING:
+    from absynth_dsl.assets.cad import CadPart
     from absynth_dsl.spec.appearance import Appearance
 
 
@@ -28,9 +29,10 @@ class Item:
     mesh_name: str
     scale: Vector = (1, 1, 1)
     part: str | None = None  # of what is labelled
-    appearance: "Appearance | None" = None  # a container has none of its own
+    appearance: "Appearance | None" = None  # a container may have none
     up: str = "z"
     imitates: str | None = None  # the mesh that `color: file` refers to, if not its own
+    model: "CadPart | None" = None  # which it is an instance of, where `appearance` is the scene's entry for that
 
     @property
     def mesh(self) -> Mesh:
@@ -44,6 +46,10 @@ class Item:
         """The rotation that stands it on its `up` axis."""
         return transforms.rotation_to_z(np.eye(3)["xyz".index(self.up[-1])] * (-1 if self.up[0] == "-" else 1))
 
+    def placed(self, pose: Pose) -> tuple[Mesh, Array]:
+        """Its mesh, and the 4x4 matrix that scales that and puts it there."""
+        return self.mesh, transforms.matrix(pose) * [*self.scale, 1]
+
     def lowest_mm(self, rotation: Array | Rotation) -> float:
         """The z of its lowest point, from its origin, when it is rotated so."""
         return float((self.mesh.vertices @ np.multiply(rotation[2], self.scale)).min())
@@ -54,6 +60,7 @@ class SceneObjects:
     items: list[Item]  # the parts, and then the distractors
     meshes: MeshStore  # for the items of a container: it has `box`, a unit cube, and the layout's `sources`
     least_parts: float = 0  # which the scene file allows, so that a layout may leave out the others
+    fixtures: Sequence[tuple[Item, Pose]] = ()
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,25 @@ class Arrangement:
     placed: list[tuple[Item, Pose]]
     container: Sequence[tuple[Item, Pose]] = ()
     floor_mm: float | None = 0  # its z, if there is one
+    region_mm: Array | None = None  # (N, 3): further points that a camera should take in, such as empty places
+
+
+class BetweenViews(Section):
+    """What changes from each view of a scene to the next, with no further simulation."""
+
+    remove_top: Count = option(
+        0, "So many parts are taken away, each with nothing on it but distractors, which go too."
+    )
+    relight: bool = option(False, "`lighting` is drawn anew.")
 
 
 class AnyLayout(Plugin):
     """Derive from `Layout` or `ListedLayout`."""
+
+    heeds_fixtures: ClassVar[bool] = False
+    """Whether it keeps objects clear of `SceneObjects.fixtures`. If not, a scene that has some is refused."""
+
+    between_views: BetweenViews | None = added(None, "For many different pictures from one layout and a fixed camera.")
 
     @abstractmethod
     def __call__(self, objects: SceneObjects, rng: Rng) -> Arrangement: ...
@@ -87,10 +109,22 @@ class Layout(AnyLayout):
 
     count: Count = option({"uniform": [4, 12]}, "Parts in a scene.")
     empty: Share = option(0, "The probability of a scene with no part in it, but only distractors.")
+    kinds: Annotated[Varying[int], integers(1, MAX_COUNT)] | None = added(
+        None, "How many different parts a scene has. The instances of each then look alike."
+    )
+
+    @property
+    def least_count(self) -> float:
+        return self.count.support[0]
+
+    def draw_count(self, rng: Rng) -> int:
+        return self.count.draw(rng)
 
 
 class ListedLayout(AnyLayout):
     """Says itself which parts a scene has."""
+
+    heeds_fixtures = True
 
     @abstractmethod
     def parts(self) -> Mapping[KeyPath, str]:

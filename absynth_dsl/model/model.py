@@ -40,7 +40,7 @@ class Model:
         region, long_side = crops.cut(rgb, window), self.card.long_side_px
         if self.task.has_boxes:
             finest = min(finest_scale(long_side), self._size / size.max())
-            pyramid = Pyramid(region, long_side / size.max(), finest, self._style)
+            pyramid = Pyramid(region, long_side / size.max(), finest, self._style, int(size.max()))
             found = search(self._detector, pyramid, long_side, len(self.classes))
         else:
             pyramid = Pyramid(region, long_side / max(window[2:]), style=self._style)

@@ -118,7 +118,8 @@ class Keys:
     def _rendered(self, name: str, split: Split) -> Key:
         """More scenes, fewer passes or another class change no frame."""
         source = {"__all__": {"file", "unit", "class_name"}}
-        unused: Any = {"scenes": True, "render": {"passes"}, "objects": source, "distractors": {"files": source}}
+        unused: Any = {"scenes": True, "render": {"passes"}, "objects": source, "fixtures": source}
+        unused["distractors"] = {"files": source}
         options = split.model_dump(exclude=unused)
         own_files = [options["layout"][key] for key, value in split.layout.plugin if isinstance(value, CadFiles)]
         for entry in own_files:
@@ -130,7 +131,7 @@ class Keys:
 
         def meshes(entry: CadFiles) -> list[tuple[str, str]]:
             colors = isinstance(entry, Source) and "file" in entry.color.values and split.render.shading == "lit"
-            return [(model.part, self._mesh(model, colors)) for model in entry.models]
+            return [(model.part, self._mesh(model, colors)) for model in entry.meshes]
 
         named = [meshes(entry) for entry in split.sources()]
         corrections = earlier.corrections(split)

@@ -1,10 +1,10 @@
 """The sections that say how things look: materials, the background and the light."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from PIL import ImageColor
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field, model_validator
 
 from absynth_dsl.assets import hdris
 from absynth_dsl.core.options import (
@@ -57,16 +57,59 @@ Color = Annotated[Varying[Any], _COLOR, _colors("random", "tinted")]
 Intensity = Annotated[Varying[float], reals(0, 100)]
 
 
+SHINY = "turned", "brushed", "cast", "galvanised", "glass", "clear_plastic"  # which turn `render.reflections` on
+MATERIALS = "random", "matte", "plastic", "glossy", "metal", "polished", "rubber", *SHINY
+MaterialName = Annotated[Varying[str], names(*MATERIALS)]
+SurfaceColor = Annotated[Varying[Any], _COLOR, _colors("random", "file")]
+Face = Literal["+x", "+y", "+z", "-x", "-y", "-z", "x", "y", "z"]
+
+
 class Appearance(Section):
     """What an object looks like in lit shading."""
 
-    material: Annotated[Varying[str], names("random", "matte", "plastic", "glossy", "metal", "polished")] = option(
-        "random", "The finish, drawn for each instance."
-    )
-    color: Annotated[Varying[Any], _COLOR, _colors("random", "file")] = option(
-        "random", "A CSS colour, `[r, g, b]` from 0 to 1, `file` for the file's own colours, or `random`."
+    material: MaterialName = option("random", "The finish, drawn for each instance.")
+    color: SurfaceColor = option(
+        "random", "A CSS colour, `[r, g, b]` from 0 to 1, `file` for the file's own colours and textures, or `random`."
     )
     marked: Share = added(0, "The fraction of `random` colours that have labels and patches of other colours.")
+
+
+class Look(Section):
+    """A material and a colour, as a part has them, either of which may be left out."""
+
+    material: MaterialName | None = added(None, "The finish, as for a part.")
+    color: SurfaceColor | None = added(None, "The colour, as for a part.")
+
+    def over(self, other: Appearance) -> Appearance:
+        return Appearance(
+            material=self.material or other.material, color=self.color or other.color, marked=other.marked
+        )
+
+    def appearance(self) -> Appearance | None:
+        """None if it states nothing."""
+        return self.over(Appearance()) if self.material or self.color else None
+
+
+def _readable(path: Path) -> Path:
+    from absynth_dsl.imaging.photos import read_header
+
+    if not path.is_file():
+        raise ValueError(f"expected one picture, but {path.name} is a folder")
+    read_header(path)
+    return path
+
+
+Picture = Annotated[Path, AfterValidator(_readable)]
+
+
+class Decal(Section):
+    """A picture on one side of a part, such as a label. Where it is transparent, the part shows."""
+
+    image: Picture = Field(description="The picture.")
+    face: Face = option("+z", "The file's axis that it faces along. Its top is towards +Z, or +Y on those two faces.")
+    width: float | None = option(None, "In the file's millimetres; left out, it takes most of that side.", gt=0)
+    offset: tuple[float, float] = option([0, 0], "From the middle of that side: to its right, and up.")
+    rotation: float = option(0, "Anticlockwise.", ge=-360, le=360)
 
 
 class Background(Section):
@@ -79,6 +122,16 @@ class Background(Section):
     pictures: Literal["all", "panoramas", "plain"] = added(
         "all", "Which are generated: every kind, views of the bundled HDRIs, or none but plain sheets."
     )
+    plate: Picture | None = added(
+        None, "The camera's own photograph of the empty workplace, in place of all those. Parts cast shadows on it."
+    )
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        for key in ("images", "generated", "pictures") if self.plate else ():
+            if key in self.model_fields_set:
+                raise ValueError(f"give `plate` or `{key}`, not both; `null` removes one that is inherited")
+        return self
 
 
 class Lights(Section):
@@ -94,10 +147,18 @@ class Lights(Section):
     elevation: Annotated[Varying[float], reals(0, 90)] = option({"uniform": [20, 90]}, "Degrees above the floor.")
     distance: Length | None = option(None, "From the origin, which it is aimed at; left out, 1 to 2 scene widths.")
     position: tuple[Coordinate, Coordinate, Coordinate] | None = added(None, "In place of the three above.")
+    at: Literal["camera"] | None = added(None, "In place of those too: a ring light, or a 3D camera's projector.")
     cone: Annotated[Varying[float], reals(1, 180)] = option(45, "A spot's full angle.")
     softness: Annotated[Varying[float], reals(0, 90)] = option(
         {"log_uniform": [2, 30]}, "The lamp's diameter in degrees, as seen from the scene."
     )
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        for key in ("position", "azimuth", "elevation", "distance") if self.at else ():
+            if key in self.model_fields_set:
+                raise ValueError(f"give `at` or `{key}`, not both")
+        return self
 
 
 class Lighting(Section):

@@ -1,10 +1,11 @@
 """The camera: its lens, where it stands and what its sensor does."""
 
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from absynth_dsl.core.options import Length, Section, Share, Varying, integers, option, reals
+from absynth_dsl.core.options import Length, Section, Share, Varying, added, integers, option, reals
 from absynth_dsl.kinds import Placement
 from absynth_dsl.kinds.registry import PLACEMENTS, Configured
 
@@ -22,7 +23,7 @@ class Intrinsics(Section):
 
 
 class Effects(Section):
-    """The lens and the sensor, in lit shading."""
+    """The lens and the sensor. All but those of depth are for lit shading."""
 
     exposure: Annotated[Varying[float], reals(-8, 8)] = option({"uniform": [-0.5, 0.5]}, "Stops from automatic.")
     tint: Share = option(0.04, "The spread of the white balance's error.")
@@ -31,6 +32,16 @@ class Effects(Section):
     saturation: Annotated[Varying[float], reals(0, 4)] = option(1, "A factor; 0 gives grey.")
     contrast: Annotated[Varying[float], reals(0, 4)] = option(1, "A factor on the distance from middle grey.")
     jpeg: Annotated[Varying[int], integers(0, 100)] = option({"uniform": [80, 98]}, "JPEG quality; 0 writes PNG.")
+    depth_noise: Literal["stereo", "structured_light"] | None = added(
+        None, "Adds the pass `sensor_depth`: what a 3D camera of that kind would read."
+    )
+    depth_baseline: Length | None = added(None, "Between its two lenses. Left out: 55 for stereo, and otherwise 120.")
+
+    @model_validator(mode="after")
+    def _has_sensor(self) -> Self:
+        if self.depth_baseline and not self.depth_noise:
+            raise ValueError("`depth_baseline` is that of a 3D camera; set `depth_noise` too")
+        return self
 
 
 class Camera(Section):
@@ -41,10 +52,34 @@ class Camera(Section):
         None, f"The horizontal field of view; left out, {DEFAULT_FOV}."
     )
     intrinsics: Intrinsics | None = option(None, "In place of `fov`.")
+    calibration: Path | None = option(
+        None, "ROS's, OpenCV's or BOP's file, in place of `intrinsics`, `distortion` and `resolution`.", exclude=True
+    )
     orthographic: Length | None = option(None, "In place of `fov`: parallel rays, over a view of this width.")
-    distortion: tuple[float, ...] = option([], "OpenCV's k1, k2, p1, p2 and k3; missing ones are 0.", max_length=5)
+    distortion: tuple[float, ...] = option(
+        [], "OpenCV's k1, k2, p1, p2 and k3 to k6; missing ones are 0.", max_length=8
+    )
     placement: Annotated[Configured[Placement], PLACEMENTS] = option({}, "Where the camera stands.")
     effects: Effects = option({}, "Exposure, blur, noise and compression.")
+
+    @property
+    def coefficients(self) -> tuple[float, ...]:
+        """`distortion`, at a length that OpenCV takes."""
+        return (*self.distortion, 0, 0, 0, 0)[: 8 if self.distortion[5:] else 5] if self.distortion else ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_file(cls, stated: Any) -> Any:
+        """Its numbers take the file's place, so that a run's own spec stands without it."""
+        if not isinstance(stated, dict) or not stated.get("calibration"):
+            return stated
+        for key in stated.keys() & {"fov", "intrinsics", "orthographic", "distortion"}:
+            raise ValueError(f"give `calibration` or `{key}`, not both; `null` removes one that is inherited")
+        from absynth_dsl.assets.calibration import read_calibration
+
+        found = read_calibration(Path(stated["calibration"])).at(stated.get("resolution"))
+        lens = dict(zip(Intrinsics.model_fields, found.intrinsics, strict=True))
+        return stated | {"resolution": found.size, "intrinsics": lens, "distortion": found.distortion}
 
     @model_validator(mode="after")
     def _one_lens(self) -> Self:

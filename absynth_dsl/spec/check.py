@@ -50,6 +50,8 @@ def check(root: Node, schema: dict[str, Any]) -> list[tuple[KeyPath, Diagnostic]
     for error in Draft202012Validator(schema).iter_errors(root.plain()):
         if error.validator == "type":
             _reread(root.find(error.absolute_path)[0], _wanted(error))
+        elif error.validator == "enum" and True in error.validator_value:  # type: ignore[operator]
+            _reread(root.find(error.absolute_path)[0], ["boolean"])
     errors = [(keys, node.origin.error(keys, "this item of the list is empty")) for keys, node in _empty_items(root)]
     for error in _PathFinder(schema).iter_errors(root.plain()):
         node, keys = root.find(error.absolute_path)
@@ -114,7 +116,7 @@ def _explain(node: Node, error: Any) -> Iterator[tuple[Node, KeyPath, str]]:
         for key in set(limit) - node.value.keys():
             yield node, (key,), "this key is required" + {"version": "; add `version: 1`"}.get(key, "")
     elif rule == "enum":
-        names = [str(name) for name in limit if name is not None]
+        names = [json.dumps(name) if isinstance(name, bool) else str(name) for name in limit if name is not None]
         yield node, (), f"{got} is not known; {suggestion(str(error.instance), names)}"
     elif rule == "type":
         words = _TYPES | ({"object": "a distribution such as {uniform: [a, b]}"} if "uniform" in known else {})

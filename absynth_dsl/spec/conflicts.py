@@ -1,7 +1,9 @@
 """Errors that lie between sections, each of which is sound by itself."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
+from absynth_dsl.assets.calibration import same_shape
 from absynth_dsl.core import PIXEL_PASSES
 from absynth_dsl.core.names import folder_names
 from absynth_dsl.core.options import MAX_COUNT, KeyPath
@@ -34,11 +36,22 @@ def conflicts(spec: Spec, split: Split) -> Iterator[tuple[KeyPath, str]]:
     if render.engine == "fast" and render.device == "gpu":
         yield ("render", "device"), "the fast engine runs on the CPU; use auto, or kubric"
 
+    if camera.effects.depth_noise and camera.orthographic:
+        yield ("camera", "effects", "depth_noise"), "an orthographic camera cannot triangulate; remove one of the two"
+    if "sensor_depth" in render.passes and not camera.effects.depth_noise:
+        yield ("render", "passes"), "`sensor_depth` needs a kind of sensor; set `camera.effects.depth_noise`"
+    if render.engine == "kubric" and render.reflections is False:
+        yield ("render", "reflections"), "path tracing always has reflections; remove this, or use the fast engine"
+    if plate := split.background.plate:
+        yield from ((("background", "plate"), message) for message in _plate_conflicts(plate, split))
+    if split.fixtures and not split.layout.plugin.heeds_fixtures:
+        yield ("fixtures",), f"a {split.layout.type} layout would put parts through them; use another"
+
     counted = [(index, entry) for index, entry in enumerate(split.objects) if entry.count]
-    if sum(entry.count.support[1] * len(entry.models) for _, entry in counted if entry.count) > MAX_COUNT:
+    if sum(entry.count.support[1] * len(entry.placed) for _, entry in counted if entry.count) > MAX_COUNT:
         yield ("objects",), f"the objects' counts may add up to more than the limit of {MAX_COUNT}"
     if isinstance(layout := split.layout.plugin, ListedLayout):
-        parts = [model.part for entry in split.objects for model in entry.models]
+        parts = [model.part for entry in split.objects for model in entry.placed]
         for keys, part in layout.parts().items():
             if part not in parts:
                 yield ("layout", *keys), f"no such part; {suggestion(part, parts)}"
@@ -46,6 +59,10 @@ def conflicts(spec: Spec, split: Split) -> Iterator[tuple[KeyPath, str]]:
             yield ("objects", index, "count"), f"a {split.layout.type} layout lists its instances itself"
         if split.distractors.count.support[1]:
             yield ("distractors", "count"), f"a {split.layout.type} layout has no place for distractors"
+    elif layout.kinds and layout.kinds.support[0] > (
+        parts_known := len({m.part for e in split.objects for m in e.placed})
+    ):
+        yield ("layout", "kinds"), f"a scene cannot have {layout.kinds.support[0]} kinds of only {parts_known} parts"
 
     for export, title in spec.pose_exports():
         remedy = f"remove this, or `{export}` from `export`"
@@ -56,6 +73,16 @@ def conflicts(spec: Spec, split: Split) -> Iterator[tuple[KeyPath, str]]:
             if entry.size or entry.scale.support != (1, 1):
                 key = "size" if entry.size else "scale"
                 yield ("objects", index, key), f"{title} has each part at its true size; {remedy}"
+
+
+def _plate_conflicts(plate: Path, split: Split) -> Iterator[str]:
+    from absynth_dsl.imaging.photos import read_header
+
+    if split.render.shading != "lit":
+        yield "false colour shows no background; remove this, or use lit shading"
+    size, wanted = read_header(plate).size, split.camera.resolution
+    if not same_shape(size, wanted):
+        yield "it is {} x {} pixels, and so no picture of a camera of {} x {}".format(*size, *wanted)
 
 
 def scene_conflicts(spec: Spec) -> Iterator[tuple[KeyPath, str]]:

@@ -1,40 +1,116 @@
-"""The parts of a scene, and the distractors among them."""
+"""The parts of a scene, and the distractors and fixtures among them."""
 
 from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+import numpy as np
+from pydantic import PrivateAttr, WithJsonSchema, model_validator
 
 from absynth_dsl.assets import cad
 from absynth_dsl.assets.cad_files import CadFiles
-from absynth_dsl.core.options import Count, Length, Share, Varying, added, option, reals
-from absynth_dsl.spec.appearance import Appearance
+from absynth_dsl.core.options import (
+    Angle,
+    Coordinate,
+    Count,
+    Length,
+    Share,
+    Varying,
+    added,
+    option,
+    reals,
+    refuse_changed,
+)
+from absynth_dsl.errors import suggestion
+from absynth_dsl.spec.appearance import Appearance, Decal, Look
+
+_SPLIT = WithJsonSchema({"type": ["boolean", "string"], "enum": [False, True, "in_place"]})
+
+
+class BodyLook(Look):
+    """One body of an assembly."""
+
+    missing: Share | None = option(None, "With `split: in_place`, in place of the assembly's.")
 
 
 class Source(Appearance, CadFiles):
     """CAD files, and how they appear."""
 
-    split: bool = option(False, "Each different body of an assembly is a part, named `<stem>.<body>`.")
+    split: Annotated[Any, _SPLIT] = option(
+        False,
+        "Each different body of an assembly is a part, named `<stem>.<body>`. With `in_place`, they stay assembled.",
+    )
     size: Length | None = option(None, "Shown with its longest side this long, in place of its true size.")
     scale: Annotated[Varying[float], reals(0.001, 1000)] = option(1, "A factor on the size of each instance.")
+    missing: Share = added(0, "With `split: in_place`, the probability that a body is left out.")
+    bodies: dict[str, BodyLook] = added({}, "By name, the bodies of an assembly that have a look of their own.")
+    decals: tuple[Decal, ...] = added([], "Pictures on its faces.", max_length=8)
+    _others: list[cad.CadPart] = PrivateAttr([])  # the wholes of bodies in place, or the bodies of wholes
+
+    @property
+    def in_place(self) -> bool:
+        return bool(self.split == "in_place")
+
+    @property
+    def placed(self) -> list[cad.CadPart]:
+        """What a layout gives poses to."""
+        return self._others if self.in_place else self.models
+
+    @property
+    def meshes(self) -> list[cad.CadPart]:
+        return [*self.models, *self._others]
+
+    def pieces(self, placed: cad.CadPart) -> list[cad.CadPart]:
+        """Its bodies, if they are labelled or shaded one by one."""
+        return [own for own in (self.models if self.in_place else self._others) if own.source == placed.source]
+
+    def of_body(self, *names: str) -> BodyLook:
+        """By the first of those names that `bodies` has."""
+        return next((self.bodies[name] for name in names if name in self.bodies), BodyLook())
+
+    def looks(self) -> list[Appearance]:
+        return [self, *(look.over(self) for look in self.bodies.values())]
 
     def length_mm(self, model: cad.CadPart) -> tuple[float, float]:
         """The least and the greatest that an instance is likely to have."""
+        whole = next(own for own in self._others if own.source == model.source) if self.in_place else model
         low, high = self.scale.likely
-        sizes = self.size.likely if self.size else [max(model.size_mm)] * 2
-        return low * sizes[0], high * sizes[1]
+        sizes = np.divide(self.size.likely, max(whole.size_mm)) if self.size else (1, 1)
+        return low * sizes[0] * max(model.size_mm), high * sizes[1] * max(model.size_mm)
+
+    @model_validator(mode="after")
+    def _read_bodies(self) -> Self:
+        if self.in_place or (self.bodies and not self.split):
+            self._others = cad.load_models(self.file, self.unit, not self.split)
+        bodies = self.models if self.split else self._others
+        known = list(dict.fromkeys(name for own in bodies for name in (own.body, *(at.name for at in own.occurrences))))
+        for name in self.bodies.keys() - known:
+            raise ValueError(
+                f"`bodies` names '{name}', but {self.file.name} has no such body; {suggestion(name, known)}"
+            )
+        if not self.in_place and (self.missing.support[1] or any(own.missing for own in self.bodies.values())):
+            raise ValueError("`missing` leaves bodies out of an assembly, so it needs `split: in_place`")
+        return self
 
     @model_validator(mode="after")
     def _has_colors(self) -> Self:
-        for model in self.models if "file" in self.color.values else ():
-            if model.missing:
-                raise ValueError(
-                    f"`color` is `file`, but {model.source.name} takes its colours from {model.missing[0]}, which is "
-                    "missing or unreadable; put it beside that file, or state a colour"
-                )
-            if not model.has_colors:
-                raise ValueError(
-                    f"`color` is `file`, but {model.source.name} has no colours; state one, or leave it out"
-                )
+        for model in self._others if self._others and not self.split else self.models:
+            if "file" in self.of_body(model.body).over(self).color.values:
+                model.require_colors()
+        return self
+
+
+class Fixture(Source):
+    """Unlabelled CAD at a stated pose, which parts collide with and hide behind."""
+
+    position: tuple[Coordinate, ...] = option(
+        [0, 0], "Of the centre of its bounding box. With no z, it stands on the floor.", min_length=2, max_length=3
+    )
+    rotation: tuple[Angle, Angle, Angle] = option([0, 0, 0], "From upright: about X, then Y, then Z.")
+
+    @model_validator(mode="after")
+    def _one_file(self) -> Self:
+        refuse_changed(self, ["split"], "makes parts, and a fixture is none; `bodies` needs no split")
+        if len(self.models) > 1:
+            raise ValueError(f"a fixture is one file, but `file` names {len(self.models)}")
         return self
 
 

@@ -19,7 +19,7 @@ from absynth_dsl.assets.cad_files import CadFiles
 from absynth_dsl.core import Pass
 from absynth_dsl.core.devices import CHOICES, Device
 from absynth_dsl.core.names import LONGEST_FOLDER, folder_names, spellings
-from absynth_dsl.core.options import Section, option
+from absynth_dsl.core.options import Section, added, option
 from absynth_dsl.dataset import class_map
 from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.dataset.label_rule import Labels
@@ -45,10 +45,10 @@ from absynth_dsl.kinds.registry import (
     Configured,
     configure,
 )
-from absynth_dsl.spec.appearance import Background, Lighting
+from absynth_dsl.spec.appearance import SHINY, Background, Lighting, Look
 from absynth_dsl.spec.camera import Camera
 from absynth_dsl.spec.datasets import REAL, Imported, Real
-from absynth_dsl.spec.objects import Distractors, Objects, distinct_parts
+from absynth_dsl.spec.objects import Distractors, Fixture, Objects, distinct_parts
 
 if TYPE_CHECKING:
     from absynth_dsl.tasks.base import Task
@@ -64,6 +64,11 @@ class Render(Section):
     passes: tuple[Pass, ...] = option(["rgb", "instance"], "What to store. `rgb` and `instance` always are.")
     samples: int = option(8, "Cycles' samples a pixel, for lit shading on Kubric.", ge=1, le=4096)
     device: Literal["auto", "cpu", "gpu"] = option("auto", "For Kubric; `auto` takes the GPUs if there are any.")
+    reflections: bool | None = added(
+        None,
+        "Whether the fast engine shows things in each other. Left out: if a container or a fixture states its "
+        f"`material`, or a part's is one of {', '.join(SHINY)}.",
+    )
 
 
 class Setup(Section):
@@ -77,6 +82,7 @@ class Setup(Section):
         description="The parts to detect. Only a scene of datasets needs none.",
     )
     distractors: Distractors = option({}, "Unlabelled objects.")
+    fixtures: tuple[Fixture, ...] = added([], "Unlabelled CAD at stated poses.", max_length=100)
     layout: Annotated[Configured[Layout | ListedLayout], LAYOUTS] = option({}, "How the objects lie.")
     camera: Camera = option({}, "The camera.")
     lighting: Lighting = option({}, "The light.")
@@ -93,7 +99,15 @@ class Split(_Size, Setup):
     """A split with its overrides merged in."""
 
     def sources(self) -> list[CadFiles]:
-        return [*self.objects, *self.distractors.files, *self.layout.plugin.sources()]
+        return [*self.objects, *self.distractors.files, *self.layout.plugin.sources(), *self.fixtures]
+
+    def has_reflections(self) -> bool:
+        if self.render.reflections is not None:
+            return self.render.reflections
+        around = {name for entry in self.fixtures for look in entry.looks() for name in look.material.values}
+        parts = {name for entry in self.objects for look in entry.looks() for name in look.material.values}
+        walls = any(isinstance(value, Look) and value.material for _, value in self.layout.plugin)
+        return bool(walls or around - {"random"} or parts.intersection(SHINY))
 
 
 # An override is a fragment, so it is checked only once it is merged into a `Split`.

@@ -18,5 +18,5 @@ def frame_with(view: View, passes: Collection[Pass], meshes: MeshStore) -> Frame
     from absynth_dsl import engines
 
     job = Job.model_validate_json(view.job_file.read_bytes())
-    found: dict[str, Any] = engines.data_passes(job, view.camera, meshes, lacking)
+    found: dict[str, Any] = engines.data_passes(job.of_view(view.number), meshes, lacking)
     return replace(frame, **found)

@@ -110,7 +110,7 @@ def _connect(ray: Any, address: str) -> None:
 
 def _pack(source: RenderedSplit, work: Work[None]) -> Parcel:
     sources = source.split.sources()
-    models = [model for source in sources for model in source.models]
+    models = [model for source in sources for model in source.meshes]
     unread = {source.file for source in sources} | {path for m in models for path in (m.source, m.mesh_path)}
     sent = {f"meshes/{source.meshes.path(model.mesh_name).name}": model.mesh_path for model in models}
 

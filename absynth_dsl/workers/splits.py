@@ -104,6 +104,7 @@ def _shared(spec: Spec, name: str, root: Path, seed: int) -> dict[str, Any]:
     split = spec.splits.get(name)
     exported = (own for export in spec.scene.export for own in export.plugin.passes)
     wanted = {*(split.render.passes if split else ()), *exported} - {"semantic"}
+    wanted |= {"sensor_depth"} if split and split.camera.effects.depth_noise else set()
     found_again = PIXEL_PASSES if split and split.render.engine == "fast" else ()  # by `frame_with`
     required = (name for name, stored in PIXEL_PASSES.items() if stored.required)
     stored = {*required, *wanted, *styling.passes.difference(found_again)}
@@ -125,7 +126,7 @@ class RenderedSplit(SplitSource):
         split = spec.splits[name]
         photos = find_photos([split.background.images]) if split.background.images else []
         prepared = cls(**_shared(spec, name, root, split.seed), split=split, photos=tuple(photos))
-        for model in (model for source in split.sources() for model in source.models):
+        for model in (model for source in split.sources() for model in source.meshes):
             if files.size(path := prepared.meshes.path(model.mesh_name)) != files.size(model.mesh_path):
                 files.link(model.mesh_path, path)
         return prepared

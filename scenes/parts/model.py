@@ -68,6 +68,35 @@ def brick(columns: int, rows: int, height: float) -> Workplane:
     return shell.union(Workplane(origin=(0, 0, height)).rarray(10, 10, columns, rows).circle(3).extrude(2))
 
 
+def pin() -> Workplane:
+    return disc(9, 0, 32).edges().chamfer(0.8)
+
+
+def pulley() -> Workplane:
+    rims = disc(26, 0, 2).union(disc(26, 10, 12))
+    return rims.union(disc(20, 2, 10)).union(disc(15, 12, 19)).cut(disc(6, 0, 19))
+
+
+def tray() -> Workplane:
+    """Four by three pockets for the gear."""
+    pockets = Workplane(origin=(0, 0, 3)).rarray(80, 80, 4, 3).circle(34).extrude(9)
+    return Workplane().box(335, 255, 12, centered=(True, True, False)).edges("|Z").chamfer(8).cut(pockets)
+
+
+def mount() -> cq.Assembly:
+    """A plate with a bush, a seal and four screws."""
+    corners = [(x, y) for x in (-35, 35) for y in (-22, 22)]
+    holes = Workplane().pushPoints(corners).circle(3).extrude(10)
+    plate = Workplane().box(92, 64, 10, centered=(True, True, False)).cut(holes).cut(disc(24, 0, 10))
+    screw = disc(6, -10, 0).union(disc(12, 0, 6)).cut(Workplane(origin=(0, 0, 2)).polygon(6, 6.5).extrude(4))
+    whole = cq.Assembly(name="mount").add(plate, name="plate")
+    whole.add(disc(24, 0, 22).union(disc(34, 10, 13)).cut(disc(15, 0, 22)), name="bush")
+    whole.add(disc(29, 17, 21).cut(disc(24, 17, 21)), name="seal")
+    for number, corner in enumerate(corners):
+        whole.add(screw, name=f"screw_{number}" if number else "screw", loc=cq.Location((*corner, 10)))
+    return whole
+
+
 def save_stl(part: Workplane, path: Path) -> None:
     path.parent.mkdir(exist_ok=True)
     part.val().exportStl(str(path), tolerance=0.3, angularTolerance=0.55, relative=False)
@@ -81,3 +110,6 @@ if __name__ == "__main__":
     for kind, height in (("brick", 12), ("plate", 4)):
         for rows, columns in ((1, 2), (1, 4), (2, 2), (2, 3)):
             save_stl(brick(columns, rows, height), Path(__file__).with_name("bricks") / f"{kind}_{rows}x{columns}.stl")
+    for part in (pin, pulley, tray):
+        save_stl(part(), Path(__file__).with_name("cell") / f"{part.__name__}.stl")
+    mount().export(str(Path(__file__).with_name("cell") / "mount.step"))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from absynth_dsl.assets.cad.companions import companions
 from absynth_dsl.assets.formats import GLTF, MAX_FILE_BYTES, MM_PER_UNIT, SUFFIXES, UNITLESS, Unit
@@ -15,9 +16,17 @@ from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.errors import AbsynthError, suggestion
 from absynth_dsl.system import files
 
-CONVERSION = 2  # raise it when the same file gives another mesh
+CONVERSION = 3  # raise it when the same file gives another mesh
 SIZE_LIMITS_MM = (0.2, 30_000)
 ALIKE = 15  # the greatest ratio of lengths at which a part is of a size with those beside it
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """Where an assembly has a body."""
+
+    name: str
+    whole_from_body: tuple[tuple[float, ...], ...]  # 4x4, between the frames of their meshes
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class CadPart:
     triangles: int
     has_colors: bool
     missing: tuple[str, ...]  # the material files and textures that its colours lack
+    body: str  # its name in the file, if that was split
+    occurrences: tuple[Occurrence, ...]
 
     @property
     def mesh_name(self) -> str:
@@ -42,6 +53,15 @@ class CadPart:
     def up(self) -> str:
         """By its format's standard."""
         return "y" if self.source.suffix.lower() in GLTF else "z"
+
+    def require_colors(self) -> None:
+        if self.missing:
+            raise AbsynthError(
+                f"`color` is `file`, but {self.source.name} takes its colours from {self.missing[0]}, which is "
+                "missing or unreadable; put it beside that file, or state a colour"
+            )
+        if not self.has_colors:
+            raise AbsynthError(f"`color` is `file`, but {self.source.name} has no colours; state one, or leave it out")
 
 
 def find_files(pattern: Path) -> list[Path]:
@@ -139,7 +159,9 @@ def _load_file(path: Path, unit: Unit | None, split: bool) -> list[CadPart]:
         part = f"{stem}.{body}" if body else stem
         mesh_path = index.with_name(file)
         names = tuple(f"file:{files.digest(own, body)}" for own in earlier)
-        models.append(CadPart(path, part, unit, mesh_path, names, *_describe(mesh_path), tuple(found["missing"])))
+        places = tuple(Occurrence(own, tuple(map(tuple, pose))) for own, pose in found["placements"][body])
+        described = *_describe(mesh_path), tuple(found["missing"])
+        models.append(CadPart(path, part, unit, mesh_path, names, *described, body, places))
     return models
 
 
@@ -149,9 +171,15 @@ def _convert(path: Path, unit: Unit | None, split: bool, key: str) -> bytes:
         read_meshes,  # trimesh takes longer to import than a cached scene to validate
     )
 
-    meshes, missing = read_meshes(path, unit, split)
-    made = {body: files.cached(f"meshes/{files.digest(key, body)}.npz", mesh.to_bytes) for body, mesh in meshes.items()}
-    return json.dumps({"bodies": {body: file.name for body, file in made.items()}, "missing": missing}).encode()
+    read = read_meshes(path, unit, split)
+    made = {
+        body: files.cached(f"meshes/{files.digest(key, body)}.npz", mesh.to_bytes).name
+        for body, mesh in read.meshes.items()
+    }
+    placements: dict[str, list[Any]] = {body: [] for body in made}
+    for body, name, pose in read.placements:
+        placements[body].append([name, pose.tolist()])
+    return json.dumps({"bodies": made, "placements": placements, "missing": read.missing}).encode()
 
 
 @lru_cache(maxsize=4096)

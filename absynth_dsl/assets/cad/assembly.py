@@ -1,10 +1,12 @@
 """What a reader finds in a file, before it is scaled, welded or split."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from absynth_dsl.assets.cad.texture import sample
 from absynth_dsl.assets.formats import MAX_TRIANGLES
 from absynth_dsl.core import Array
 from absynth_dsl.errors import AbsynthError
@@ -16,16 +18,33 @@ MAX_NODES = 200_000  # of a scene graph, with shared branches expanded
 @dataclass(frozen=True, eq=False)
 class Surface:
     triangles: Array  # (F, 3, 3) float64
-    colors: Array | None = None  # (F, 3, 3) uint8 sRGB
+    colors: Array | None = None  # (F, 3, 3) uint8 sRGB; of a textured face, its texture at the corners
+    uv: Array | None = None  # (F, 3, 3): u, v, and the face's index in `textures` or -1
+    textures: tuple[Array, ...] = ()
 
     def faces(self, chosen: Array) -> "Surface":
-        return Surface(self.triangles[chosen], None if self.colors is None else self.colors[chosen])
+        return self._of_corners(self.triangles, chosen)
 
     def moved(self, transform: Array) -> "Surface":
         """A mirror also reverses the corners, so that the faces still point outwards."""
-        corners = slice(None, None, -1 if np.linalg.det(transform[:3, :3]) < 0 else 1)
-        triangles = self.triangles[:, corners] @ transform[:3, :3].T + transform[:3, 3]
-        return Surface(triangles, None if self.colors is None else self.colors[:, corners])
+        corners = np.s_[:, :: -1 if np.linalg.det(transform[:3, :3]) < 0 else 1]
+        return self._of_corners(self.triangles @ transform[:3, :3].T + transform[:3, 3], corners)
+
+    def _of_corners(self, triangles: Array, index: Any) -> "Surface":
+        colors, uv = (None if own is None else own[index] for own in (self.colors, self.uv))
+        return Surface(triangles[index], colors, uv, self.textures)
+
+    def painted(self, chosen: Any, colors: Array) -> "Surface":
+        """With those colours on the chosen faces."""
+        every = np.full(self.triangles.shape, GREY, np.uint8) if self.colors is None else self.colors
+        every[chosen] = colors
+        return replace(self, colors=every)
+
+    def textured(self, chosen: Any, texture: Array, uv: Array) -> "Surface":
+        """With that texture on the chosen faces, at their (F, 3, 2) coordinates."""
+        every = np.full(self.triangles.shape, -1, np.float32) if self.uv is None else self.uv
+        every[chosen] = np.insert(uv, 2, len(self.textures), 2)
+        return replace(self.painted(chosen, sample(texture, uv)), uv=every, textures=(*self.textures, texture))
 
 
 @dataclass(frozen=True)
@@ -51,7 +70,12 @@ def joined(surfaces: Iterable[Surface]) -> Surface:
     if all(piece.colors is None for piece in pieces):
         return Surface(triangles)
     colors = [np.full(p.triangles.shape, GREY, np.uint8) if p.colors is None else p.colors for p in pieces]
-    return Surface(triangles, np.concatenate(colors))
+    if not (textures := {id(own): own for piece in pieces for own in piece.textures}):
+        return Surface(triangles, np.concatenate(colors))
+    uv = [np.full(p.triangles.shape, -1, np.float32) if p.uv is None else p.uv.copy() for p in pieces]
+    for piece, own in zip(pieces, uv, strict=True):
+        own[..., 2] = np.array([*map(list(textures).index, map(id, piece.textures)), -1])[own[..., 2].astype(int)]
+    return Surface(triangles, np.concatenate(colors), np.concatenate(uv), tuple(textures.values()))
 
 
 def as_bytes(colors: Array) -> Array:

@@ -1,21 +1,31 @@
 """Loose triangles to a mesh whose faces share their vertices."""
 
+from dataclasses import replace
+
 import numpy as np
 import trimesh
 
 from absynth_dsl.assets.cad.assembly import Surface
+from absynth_dsl.assets.cad.texture import stacked
 from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.assets.geometry.normals import make_mesh
 from absynth_dsl.core import Array
 from absynth_dsl.errors import AbsynthError
 
 
-def weld(surface: Surface) -> Mesh:
+def weld(surface: Surface) -> tuple[Mesh, Array]:
+    """And where the mesh's origin is among the triangles."""
     solid, kept = _solid(surface)
     if not kept.any():
         raise AbsynthError("holds no surfaces: its triangles have no area")
     closed = solid.is_watertight and solid.is_winding_consistent and _faces_outwards(solid)
-    return make_mesh(solid.vertices, solid.faces, closed=closed, colors=surface.faces(kept).colors)
+    surface = surface.faces(kept)
+    mesh = make_mesh(solid.vertices, solid.faces, closed=closed, colors=surface.colors)
+    if surface.uv is not None and (used := np.setdiff1d(surface.uv[:, 0, 2], -1).astype(int)).size:
+        uv = np.nan_to_num(surface.uv, posinf=0, neginf=0)
+        uv[..., 2] = used.searchsorted(uv[..., 2], "right") - 1
+        mesh = replace(mesh, uv=uv, textures=stacked([surface.textures[index] for index in used]))
+    return mesh, (surface.triangles.min((0, 1)) + surface.triangles.max((0, 1))) / 2
 
 
 def is_closed(surface: Surface) -> bool:

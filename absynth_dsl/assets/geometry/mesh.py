@@ -1,7 +1,7 @@
 """The triangle mesh that every stage shares."""
 
 import io
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +19,9 @@ class Mesh:
     normals: Array  # (F, 3, 3) float32, one for each corner of each face
     colors: Array  # (F, 3, 3) uint8 sRGB for each corner; (0, 3, 3) if the file has none
     closed: bool  # watertight and wound outwards, so that no back face can be seen
+    # (F, 3, 3) float32: each corner's u and v, and the index of its face's texture or -1; empty if it has no textures
+    uv: Array = field(default_factory=lambda: np.empty((0, 3, 3), np.float32))
+    textures: Array = field(default_factory=lambda: np.empty((0, 1, 1, 3), np.uint8))  # (T, side, side, 3) sRGB
 
     @cached_property
     def size_mm(self) -> Array:
@@ -26,10 +29,11 @@ class Mesh:
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        np.savez(buffer, **{field.name: getattr(self, field.name) for field in fields(self)})
+        np.savez(buffer, **{own.name: getattr(self, own.name) for own in fields(self)})
         return buffer.getvalue()
 
     @classmethod
     def load(cls, path: Path) -> "Mesh":
         with np.load(path) as saved:
-            return cls(saved["vertices"], saved["faces"], saved["normals"], saved["colors"], bool(saved["closed"]))
+            arrays = {name: saved[name] for name in saved if name != "closed"}
+            return cls(closed=bool(saved["closed"]), **arrays)

@@ -28,7 +28,7 @@ def moments(mesh: Mesh, colors: bool = False) -> Array:
 def same_surface(one: Mesh, other: Mesh, colors: bool) -> bool:
     if not np.allclose(one.size_mm, other.size_mm, rtol=0, atol=TOLERANCE * one.size_mm.max()):
         return False
-    if colors and not (len(one.colors) and len(other.colors)):
+    if colors and not (len(one.colors) and len(other.colors) and len(one.uv) == len(other.uv)):
         return False
     first, second = moments(one, colors), moments(other, colors)
     tolerances = np.full(first.shape, 2 / 255)  # a colour may round the other way

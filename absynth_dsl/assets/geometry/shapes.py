@@ -25,6 +25,19 @@ def plane() -> Mesh:
     return make_mesh(corners, np.array([[0, 1, 2], [0, 2, 3]]), closed=False)
 
 
+def sloping_bin(length: float, width: float, height: float, wall: float, slope_deg: float) -> Mesh:
+    """With that inner floor, and walls that lean outwards."""
+    lean = np.tan(np.radians(slope_deg))
+    # Up the outside and down the inside: how far each ring is beyond the inner floor's edge, and its z.
+    profile = (wall, -wall), (wall + lean * height, height), (lean * height, height), (0, 0)
+    signs = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    points = np.concatenate([np.insert(signs * (np.array([length, width]) / 2 + out), 2, z, 1) for out, z in profile])
+    here = np.arange(12).reshape(3, 4)
+    beside = np.roll(here, -1, 1)
+    sides = np.stack([here, beside, beside + 4, here, beside + 4, here + 4], -1).reshape(-1, 3)
+    return make_mesh(points, np.vstack([sides, [[0, 2, 1], [0, 3, 2], [12, 13, 14], [12, 14, 15]]]), closed=True)
+
+
 def shape_pieces(seed: int) -> list[Rings]:
     """Up to nine overlapping solids, together 1 long and centred."""
     rng = np.random.default_rng(seed)

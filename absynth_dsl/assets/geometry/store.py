@@ -11,8 +11,8 @@ from absynth_dsl.system import files
 
 @dataclass(frozen=True)
 class MeshStore:
-    """A name is `box`, `plane`, `shape:<seed>`, `distorted:<seed>:<name>`, `simplified:<triangles>:<name>` or
-    `file:<digest>`, which is in `folder`."""
+    """A name is `box`, `plane`, `bin:<length>,<width>,<height>,<wall>,<slope>`, `shape:<seed>`,
+    `distorted:<seed>:<name>`, `simplified:<triangles>:<name>` or `file:<digest>`, which is in `folder`."""
 
     folder: Path
 
@@ -49,6 +49,8 @@ def _load(folder: Path, name: str) -> Mesh:
             return shapes.box()
         case ["plane"]:
             return shapes.plane()
+        case ["bin", measures]:
+            return shapes.sloping_bin(*map(float, measures.split(",")))
         case ["shape", seed]:
             return shapes.shape(int(seed))
         case ["distorted", seed, original]:

@@ -27,7 +27,12 @@ MATERIAL = np.dtype(
 )
 # A lamp's beam fades in between two cosines of the angle from its axis.
 LAMP = np.dtype(
-    [("position", np.float32, 3), ("color", np.float32, 3), ("spread", np.float32), ("beam", np.float32, 2)], align=True
+    [
+        *((name, np.float32, 3) for name in ("position", "target", "color")),
+        ("spread", np.float32),
+        ("beam", np.float32, 2),
+    ],
+    align=True,
 )
 
 
@@ -141,8 +146,10 @@ def shade(
     pictures: Array,
     lamps: Array,
     light: tuple[Array, Array, Array, Array],
+    mirrors: Array,
 ) -> Array:
-    """The radiance of every surface. The sky is left unset.
+    """The radiance of every surface. The sky is left unset. Unless `mirrors` (H, W, 6) is empty, it is filled with each
+    pixel's reflectance and the light that it reflects from the sky and the lamps.
 
     It goes along spans of one body, with a field of `work` for each quantity. The steps that read no table are then
     loops that the processor takes eight pixels at a time."""
@@ -184,6 +191,10 @@ def shade(
                 for i in range(count):
                     work[np.uint64(UNSHADED) + i] = visibility[k + 1, y, start + i]
                 _lamp(work, lanes, lamps[k], material.roughness)
+            for i in range(count if len(mirrors) else np.uint64(0)):
+                reflectance, _ = _fresnel(work, i, material.metallic, material.roughness)
+                for c, value in enumerate(reflectance + _get(work, SPECULAR, i)):
+                    mirrors[y, start + i, c] = value
             _reflect(work, lanes, material.metallic, material.roughness, _times(_row(floor, 0), _row(floor, 1)))
             for i in range(count):
                 radiance[y, start + i, 0], radiance[y, start + i, 1], radiance[y, start + i, 2] = _get(work, ALBEDO, i)
@@ -262,7 +273,8 @@ def _lamp(work: Array, lanes: Unsigned, lamp: Any, roughness: np.float32) -> Non
         (lamp.position[0], lamp.position[1], lamp.position[2]),
         (lamp.color[0], lamp.color[1], lamp.color[2]),
     )
-    axis = _plus(BLACK, position, ONE / math.sqrt(_dot(position, position)))
+    axis = _plus(position, (lamp.target[0], lamp.target[1], lamp.target[2]), -ONE)
+    axis = _plus(BLACK, axis, ONE / math.sqrt(_dot(axis, axis)))
     edge = lamp.beam[0]
     fading = lamp.beam[1] - lamp.beam[0]
     alpha = min(roughness * roughness + lamp.spread * HALF, ONE) + np.float32(0.005)
@@ -282,14 +294,20 @@ def _lamp(work: Array, lanes: Unsigned, lamp: Any, roughness: np.float32) -> Non
 
 
 @inline
+def _fresnel(work: Array, i: Unsigned, metallic: np.float32, roughness: np.float32) -> tuple[Triple, np.float32]:
+    """Schlick's reflectance, and the share of it that comes of a glancing view."""
+    slant = ONE - _get(work, LOOKS, i)[0]
+    grazing = slant * slant * slant * slant * slant * (ONE - roughness)
+    return _mix(_mix((GLASSY, GLASSY, GLASSY), _get(work, ALBEDO, i), metallic), WHITE, grazing), grazing
+
+
+@inline
 def _reflect(work: Array, lanes: Unsigned, metallic: np.float32, roughness: np.float32, floor_mean: Triple) -> None:
     """The radiance takes the place of the albedo."""
     for i in range(lanes):
         albedo = _get(work, ALBEDO, i)
-        slant = ONE - _get(work, LOOKS, i)[0]
         # Light that bounces between bright surfaces fills their creases.
         diffuse = _plus(_get(work, DIFFUSE, i), _times(albedo, floor_mean), (ONE - _get(work, SEEN, i)[2]) * HALF)
-        grazing = slant * slant * slant * slant * slant * (ONE - roughness)
-        reflectance = _mix(_mix((GLASSY, GLASSY, GLASSY), albedo, metallic), WHITE, grazing)
+        reflectance, grazing = _fresnel(work, i, metallic, roughness)
         matte = (ONE - metallic) * (ONE - GLASSY - grazing * HALF)
         _put(work, ALBEDO, i, _plus(_times(reflectance, _get(work, SPECULAR, i)), _times(albedo, diffuse), matte))

@@ -10,7 +10,7 @@ from absynth_dsl.core import Array, Job
 from absynth_dsl.engines.gbuffer import GBuffer
 from absynth_dsl.engines.kubric.scene import build_scene, place_camera
 from absynth_dsl.engines.kubric.view import shared_view
-from absynth_dsl.engines.raster import Canvas
+from absynth_dsl.engines.raster import silhouettes
 
 
 def start(device: str) -> None:
@@ -19,11 +19,14 @@ def start(device: str) -> None:
 
 
 def blend_file(job: Job, meshes: MeshStore) -> bytes:
-    """The scene as a Blender file with its pictures packed in, and a keyframe for each view."""
-    view, _ = build_scene(job.model_copy(update={"shading": "lit"}), meshes)
-    for frame, camera in enumerate(job.cameras, 1):
+    """The scene as a Blender file with its pictures packed in, and a keyframe for each view. The light is that of the
+    first."""
+    view, objects = build_scene(job.in_pieces()[0].model_copy(update={"shading": "lit"}), meshes)
+    for number, camera in enumerate(job.cameras):
         place_camera(view, camera)
-        view.key_camera(frame)
+        view.key_camera(number + 1)
+        for added, body in zip(objects, job.of_view(number).in_pieces()[0].bodies if job.changes else (), strict=False):
+            view.key_presence(added, not body.absent, number + 1)
     return view.saved()
 
 
@@ -35,10 +38,7 @@ def render(job: Job, meshes: MeshStore) -> Iterator[tuple[GBuffer, Array | None]
         seen = layers.body > 0
         normal = np.einsum("ij,hwj->ihw", camera.camera_from_world.rotation, layers.normal) * seen
         depth = np.where(seen, layers.depth / transforms.METRES_PER_MM, 0)
-        # What is hidden is in no picture, so that much comes from the rasteriser.
-        canvas = Canvas(camera)
-        for body in job.bodies[: job.labelled]:
-            canvas.draw(meshes[body.mesh], transforms.world_from_mesh(body), silhouette=True)
         normal = np.ascontiguousarray(normal, np.float32)
-        gbuffer = GBuffer(layers.body, depth.astype(np.float32), normal, canvas.silhouettes, view.device)
+        whole = silhouettes(job, meshes, camera)  # what is hidden is in no picture, so it comes from the rasteriser
+        gbuffer = GBuffer(layers.body, depth.astype(np.float32), normal, whole, view.device)
         yield gbuffer, layers.radiance if job.shading == "lit" else None

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl.assets import hdris, textures
+from absynth_dsl.assets import hdris
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.store import MeshStore
 from absynth_dsl.assets.geometry.transforms import METRES_PER_MM
-from absynth_dsl.core import Array, Body, Camera, Job
+from absynth_dsl.core import Array, Camera, Job
 from absynth_dsl.core.job import SPOT_BLEND, Light, Lighting
-from absynth_dsl.engines.kubric.imports import bpy, kubric
+from absynth_dsl.engines.kubric.imports import kubric
+from absynth_dsl.engines.kubric.materials import Nodes, Pictures
 from absynth_dsl.engines.kubric.view import MeshObject, Renderer, shared_view
+
+BOUNCES = 4
 
 
 def build_scene(job: Job, meshes: MeshStore) -> tuple[Renderer, list[MeshObject]]:
@@ -22,9 +25,13 @@ def build_scene(job: Job, meshes: MeshStore) -> tuple[Renderer, list[MeshObject]
     view.choose_device(job.device)
     view.samples_per_pixel, view.use_denoising = (job.samples, True) if lit else (1, False)
     objects = add_bodies(view, job, meshes)
+    view.blender_scene.cycles.max_bounces = BOUNCES * (1 + any(body.material.clear for body in job.bodies))
     if lit:
+        pictures = Pictures()
         for body, added in zip(job.bodies, objects, strict=True):
-            _add_pattern(added.material.linked_objects[view].node_tree, body)
+            Nodes(added.material.linked_objects[view].node_tree, body, added.mesh, pictures).build()
+            if body.material.clear:  # without caustics, what lies behind it would be in the dark
+                added.linked_objects[view].visible_shadow = added.linked_objects[view].visible_diffuse = False
         _add_lighting(view, job.lighting)
     return view, objects
 
@@ -38,6 +45,7 @@ def add_bodies(view: Renderer, job: Job, meshes: MeshStore) -> list[MeshObject]:
         added = MeshObject(scale=body.scale, material=material, **_placed(transforms.matrix(body.world_from_body)))
         added.mesh = meshes[body.mesh]
         view.scene.add(added)
+        added.linked_objects[view].hide_render = body.absent
         objects.append(added)
     return objects
 
@@ -61,36 +69,6 @@ def _placed(world_from_object: Array) -> dict[str, Any]:
     return {"position": tuple(position), "quaternion": tuple(transforms.to_wxyz(world_from_object[:3, :3]))}
 
 
-def _add_pattern(tree: Any, body: Body) -> None:
-    """The mesh's own colours and the texture, for which Kubric's materials have no field."""
-    base, texture = tree.nodes["Principled BSDF"].inputs["Base Color"], body.material.texture
-    if body.material.color is None:
-        tree.links.new(tree.nodes.new("ShaderNodeVertexColor").outputs["Color"], base)
-    elif texture:
-        mapping = tree.nodes.new("ShaderNodeMapping")
-        mapping.inputs["Scale"].default_value = np.divide(body.scale, texture.size_mm * METRES_PER_MM)
-        mapping.inputs["Location"].default_value = (*texture.offset, 0)
-        picture = tree.nodes.new("ShaderNodeTexImage")
-        picture.image = _blender_image(texture.image)
-        picture.extension = "MIRROR"
-        picture.projection = "FLAT" if body.mesh == "plane" else "BOX"
-        mix = tree.nodes.new("ShaderNodeMixRGB")
-        mix.blend_type = "MULTIPLY"
-        mix.inputs[0].default_value = texture.strength
-        mix.inputs[1].default_value = (*body.material.color, 1)
-        tree.links.new(tree.nodes.new("ShaderNodeTexCoord").outputs["Object"], mapping.inputs["Vector"])
-        tree.links.new(mapping.outputs[0], picture.inputs["Vector"])
-        tree.links.new(picture.outputs["Color"], mix.inputs[2])
-        tree.links.new(mix.outputs[0], base)
-
-
-def _blender_image(image: str | int) -> Any:
-    result = bpy.data.images.new("texture", textures.SIDE, textures.SIDE)
-    # Blender's rows run upwards, along +Y.
-    result.pixels.foreach_set(np.insert(textures.texture(image)[::-1] / np.float32(255), 3, 1, axis=2).ravel())
-    return result
-
-
 def _add_lighting(view: Renderer, lighting: Lighting) -> None:
     file = str(hdris.path(lighting.hdri))
     rotation = (0, 0, -math.radians(lighting.rotation_deg))
@@ -112,11 +90,12 @@ def _add_lighting(view: Renderer, lighting: Lighting) -> None:
 
 def _add_light(view: Renderer, light: Light) -> None:
     position = np.multiply(light.position_mm, METRES_PER_MM)
-    distance = float(np.linalg.norm(position))
+    offset = position - np.multiply(light.target_mm, METRES_PER_MM)
+    distance = float(np.linalg.norm(offset))
     brightest = max(*light.color, 1e-9)
     angle = math.radians(light.softness_deg)
     radius, bulb_watts = distance * math.sin(angle / 2), 4 * math.pi * distance**2
-    # Kubric's lamp, the watts that give an irradiance of 1 at the origin, and what it has no field for.
+    # Kubric's lamp, the watts that give an irradiance of 1 at its target, and what it has no field for.
     kinds: dict[str, tuple[Any, float, dict[str, Any]]] = {
         "sun": (kubric.DirectionalLight, 1, {"angle": angle}),
         "point": (kubric.PointLight, bulb_watts, {"shadow_soft_size": radius}),
@@ -130,7 +109,7 @@ def _add_light(view: Renderer, light: Light) -> None:
     kind, watts, settings = kinds[light.type]
     lamp = kind(
         position=tuple(position),
-        quaternion=tuple(transforms.to_wxyz(transforms.rotation_to_z(position / distance).T)),
+        quaternion=tuple(transforms.to_wxyz(transforms.rotation_to_z(offset / distance).T)),
         color=tuple(np.divide(light.color, brightest)),
         intensity=brightest * math.pi * watts,  # a white surface under an irradiance of pi has a radiance of 1
     )

@@ -100,6 +100,12 @@ class Renderer(Blender):
                 owner.keyframe_insert(name, frame=frame)
         self.blender_scene.frame_end = frame
 
+    def key_presence(self, asset: MeshObject, present: bool, frame: int) -> None:
+        shown = asset.linked_objects[self]
+        shown.hide_render = shown.hide_viewport = not present
+        for name in "hide_render", "hide_viewport":
+            shown.keyframe_insert(name, frame=frame)
+
     def saved(self) -> bytes:
         """The file's bytes. The keyframes are then cleared, or they would move the camera of the next render."""
         path = Path(self.scratch_dir) / "saved.blend"
@@ -178,7 +184,6 @@ def shared_view() -> Renderer:
 def _economise(settings: Any) -> None:
     """What we change of Kubric's defaults for speed, besides the number of samples."""
     settings.render.use_persistent_data = False  # with it, Blender corrupts its heap when the passes change
-    settings.cycles.max_bounces = 4
     settings.cycles.caustics_reflective = settings.cycles.caustics_refractive = False
     settings.cycles.denoising_prefilter, settings.cycles.denoising_quality = "FAST", "BALANCED"
     settings.cycles.sampling_pattern = "TABULATED_SOBOL"
@@ -193,4 +198,6 @@ def _blender_mesh(mesh: Mesh) -> Any:
     if len(mesh.colors):
         rgba = np.insert(mesh.colors.reshape(-1, 3) / np.float32(255), 3, 1, axis=1)
         data.color_attributes.new("color", "BYTE_COLOR", "CORNER").data.foreach_set("color_srgb", rgba.ravel())
+    if len(mesh.uv):
+        data.attributes.new("uv", "FLOAT_VECTOR", "CORNER").data.foreach_set("vector", mesh.uv.ravel())
     return data

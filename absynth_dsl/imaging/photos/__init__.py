@@ -1,7 +1,16 @@
 """The user's pictures: finding them, and reading whatever a camera or a program gives as 8-bit RGB."""
 
 from absynth_dsl.imaging.photos.find import find_photos, named_photos
-from absynth_dsl.imaging.photos.read import Header, Picture, Upload, as_photo, read_each, read_header, read_photo
+from absynth_dsl.imaging.photos.read import (
+    Header,
+    Picture,
+    Upload,
+    as_photo,
+    read_each,
+    read_header,
+    read_photo,
+    read_rgba,
+)
 
 __all__ = [
     "Header",
@@ -13,4 +22,5 @@ __all__ = [
     "read_each",
     "read_header",
     "read_photo",
+    "read_rgba",
 ]

@@ -76,6 +76,15 @@ def read_photo(path: Path | Upload) -> Image:
         return np.array(ImageOps.exif_transpose(oriented))
 
 
+def read_rgba(path: Path) -> Image:
+    """Likewise, but with its transparency as a fourth channel."""
+    with _opened(path) as (_, photo):
+        if photo and photo.has_transparency_data:
+            ImageOps.exif_transpose(photo, in_place=True)
+            return np.array(photo.convert("RGBA"))
+    return np.insert(read_photo(path), 3, 255, 2)
+
+
 def read_header(path: Path | Upload) -> Header:
     with _opened(path) as (header, _):
         return header

@@ -27,6 +27,11 @@ class Vessel:
     size_mm: Array
     wall_mm: float
     surface_file: Path | None = None
+    slope_deg: float = 0
+
+    def holds(self, point_mm: tuple[float, ...]) -> bool:
+        spread = min(point_mm[2], self.size_mm[2]) * np.tan(np.radians(self.slope_deg))
+        return bool((np.abs(point_mm[:2]) < self.size_mm[:2] / 2 + spread).all())
 
 
 def surface_file(name: str, pose: Pose, meshes: MeshStore) -> Path:

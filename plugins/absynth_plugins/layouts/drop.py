@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, permutations
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from absynth_dsl.plugin import (
     transforms,
 )
 from absynth_plugins.layouts.collision import Vessel, outline, solid, surface_file, thickness_mm
-from absynth_plugins.layouts.containers import Bin, MeshContainer, walls
+from absynth_plugins.layouts.containers import Bin, MeshContainer
+from absynth_plugins.layouts.fixtures import top_over
 
 ATTEMPTS = 4
 MESH_OPENING = 0.7  # of its length and width: nothing is known of it but that it is above the middle
@@ -32,6 +33,7 @@ class Drop(Layout):
     """Objects fall in a PyBullet simulation until they are at rest."""
 
     METHOD = 1
+    heeds_fixtures: ClassVar[bool] = True
 
     container: Annotated[Bin | MeshContainer, by_type("bin")] | None = option(
         None, "What they fall into; left out, a floor."
@@ -42,7 +44,7 @@ class Drop(Layout):
         sizes = np.sort([item.size_mm for item in items] or [np.full(3, 100.0)])
         side = np.sqrt((sizes[:, 1] * sizes[:, 2]).sum() * rng.uniform(1.5, 2.5)) + sizes.max() / 2
         if self.container is None:
-            return Arrangement(_fall(items, np.array([side, side]), None, rng))
+            return Arrangement(_fall(objects, np.array([side, side]), None, rng))
 
         if isinstance(self.container, MeshContainer):
             item = self.container.item(objects.meshes)
@@ -56,13 +58,13 @@ class Drop(Layout):
                 size = np.array([length.draw(rng) for length in self.container.size])
             else:
                 size = np.array([max(side, 1.5 * sizes.max()), max(0.75 * side, 1.2 * sizes.max()), 0.3 * side])
-            vessel = Vessel(size, wall)
-            pieces = walls(objects.meshes, size, wall)
+            vessel = Vessel(size, wall, slope_deg=self.container.slope.draw(rng))
+            pieces = self.container.pieces(objects.meshes, size, wall, vessel.slope_deg)
         opening = size[:2] * (MESH_OPENING if vessel.surface_file else 1)
         wanted = min(sum(item.part is not None for item in items), objects.least_parts)
         for _ in range(ATTEMPTS):
-            placed = _fall(items, opening, vessel, rng)
-            inside = [(item, pose) for item, pose in placed if (np.abs(pose.translation_mm[:2]) < size[:2] / 2).all()]
+            placed = _fall(objects, opening, vessel, rng)
+            inside = [(item, pose) for item, pose in placed if vessel.holds(pose.translation_mm)]
             if (held := sum(item.part is not None for item, _ in inside)) >= wanted:
                 return Arrangement(inside, pieces, floor_mm=-vessel.wall_mm)
         raise AbsynthError(
@@ -89,10 +91,11 @@ class Drop(Layout):
                     yield ("container", "size"), _misfit(item, opening)
 
 
-def _fall(items: list[Item], area_mm: Array, vessel: Vessel | None, rng: Rng) -> list[tuple[Item, Pose]]:
+def _fall(objects: SceneObjects, area_mm: Array, vessel: Vessel | None, rng: Rng) -> list[tuple[Item, Pose]]:
     from absynth_plugins.layouts.physics import Falling, settle  # PyBullet prints as it is imported
 
-    lowest_start = vessel.size_mm[2] if vessel and vessel.surface_file else 0
+    items = objects.items
+    lowest_start = max(vessel.size_mm[2] if vessel and vessel.surface_file else 0, top_over(objects.fixtures, area_mm))
     falling = {}
     stacked = np.empty((0, 5))  # of each box so far: its lower corner in x and y, its upper corner, and its top
     for index in rng.permutation(len(items)):
@@ -120,7 +123,9 @@ def _fall(items: list[Item], area_mm: Array, vessel: Vessel | None, rng: Rng) ->
     order = sorted(falling)
     thinnest = min(body.thickness_mm for body in falling.values())
     placed = []
-    for index, centre, xyzw in zip(order, *settle([falling[index] for index in order], vessel), strict=True):
+    for index, centre, xyzw in zip(
+        order, *settle([falling[index] for index in order], vessel, objects.fixtures), strict=True
+    ):
         item = items[index]
         rotation = transforms.from_xyzw(xyzw)
         origin = centre - rotation @ (falling[index].solid.centre_mm * item.scale)

@@ -1,13 +1,15 @@
 """Rigid bodies falling in PyBullet until they are at rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pybullet
 
-from absynth_dsl.plugin import Array
-from absynth_plugins.layouts.collision import Solid, Vessel
+from absynth_dsl.plugin import Array, Item, Pose, transforms
+from absynth_plugins.layouts.collision import Solid, Vessel, surface_file
 
 STEP_SECONDS = 1 / 60
 GRAVITY = 10  # in units
@@ -36,8 +38,8 @@ def _connect() -> None:
     pybullet.connect(pybullet.DIRECT)
 
 
-def settle(bodies: list[Falling], vessel: Vessel | None) -> tuple[Array, Array]:
-    """The centres of mass (N, 3) and XYZW orientations (N, 4) at rest, on the floor or in the vessel.
+def settle(bodies: list[Falling], vessel: Vessel | None, fixtures: Sequence[tuple[Item, Pose]]) -> tuple[Array, Array]:
+    """The centres of mass (N, 3) and XYZW orientations (N, 4) at rest, on the floor, the fixtures or in the vessel.
 
     Bullet's tolerances suit bodies about 1 unit long, so the scene is simulated at that scale, whatever its own.
     """
@@ -50,40 +52,53 @@ def settle(bodies: list[Falling], vessel: Vessel | None) -> tuple[Array, Array]:
     )
     _static(pybullet.createCollisionShape(pybullet.GEOM_PLANE), np.zeros(3))
     if surface:
-        concave = {"meshScale": [1 / unit_mm] * 3, "flags": pybullet.GEOM_FORCE_CONCAVE_TRIMESH}
-        _static(pybullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(surface), **concave), np.zeros(3))
+        _static(_concave(surface, np.ones(3) / unit_mm), np.zeros(3))
+    for item, pose in fixtures:
+        shape = _concave(surface_file(item.mesh_name, Pose(), item.meshes), np.divide(item.scale, unit_mm))
+        _static(shape, np.divide(pose.translation_mm, unit_mm), np.array(pose.rotation))
     # A surface has no thickness, and a thin part would pass it in one step.
-    pile = _Pile(bodies, unit_mm, least_substeps=6 if surface else 0)
+    pile = _Pile(bodies, unit_mm, least_substeps=6 if surface or fixtures else 0)
     if vessel is None:
         state = pile.run()
     else:
         # Thick, tall walls guide the fall: nothing tunnels through them or bounces out.
         size = vessel.size_mm / unit_mm
         top = max(body.centre_mm[2] + body.size_mm.max() for body in bodies) / unit_mm
-        guides = _walls(size, max(top, size[2]), thickness=10 * pile.haste)
+        guides = _walls(size, max(top, size[2]), 10 * pile.haste, vessel.slope_deg)
         state = pile.run()
         if _lean_on(guides, above=0 if surface else size[2]):
             for guide in guides:
                 pybullet.removeBody(guide)
             if not surface:
-                _walls(size, size[2], vessel.wall_mm / unit_mm)
+                _walls(size, size[2], vessel.wall_mm / unit_mm, vessel.slope_deg)
             state = pile.run()
     return state[:, :3] * unit_mm, state[:, 3:]
 
 
-def _static(shape: int, position: Array) -> int:
-    handle = pybullet.createMultiBody(0, shape, basePosition=position, useMaximalCoordinates=True)
+def _concave(file: Path, scale: Array) -> int:
+    flags = pybullet.GEOM_FORCE_CONCAVE_TRIMESH
+    return pybullet.createCollisionShape(pybullet.GEOM_MESH, fileName=str(file), meshScale=scale, flags=flags)
+
+
+def _static(shape: int, position: Array, rotation: Array | None = None) -> int:
+    xyzw = (0, 0, 0, 1) if rotation is None else np.roll(transforms.to_wxyz(rotation), -1)
+    handle = pybullet.createMultiBody(0, shape, basePosition=position, baseOrientation=xyzw, useMaximalCoordinates=True)
     pybullet.changeDynamics(handle, -1, lateralFriction=0.8)
     return handle
 
 
-def _walls(size: Array, height: float, thickness: float) -> list[int]:
+def _walls(size: Array, height: float, thickness: float, slope_deg: float) -> list[int]:
+    """Each is a box that reaches as far below the floor as above it, and leans about the floor's edge."""
     handles = []
+    lean = np.radians(slope_deg)
     for axis in (0, 1):
-        half = np.array([size[0] / 2 + thickness, size[1] / 2 + thickness, height])
+        half = np.array([*(size[:2] / 2 + thickness + height * np.tan(lean)), height / np.cos(lean)])
         half[axis] = thickness / 2
         shape = pybullet.createCollisionShape(pybullet.GEOM_BOX, halfExtents=half)
-        handles += [_static(shape, np.eye(3)[axis] * side * (size[axis] + thickness) / 2) for side in (-1, 1)]
+        for out in -np.eye(3)[axis], np.eye(3)[axis]:
+            rotation = transforms.about(np.cross([0, 0, 1], out), slope_deg)
+            centre = (out * size[axis] + rotation @ out * thickness) / 2
+            handles.append(_static(shape, centre, rotation if slope_deg else None))
     return handles
 
 

@@ -1,7 +1,7 @@
 """The `rest` layout: stable poses, packed side by side."""
 
 from functools import lru_cache
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from absynth_dsl.plugin import (
     transforms,
 )
 from absynth_plugins.layouts.collision import outline
+from absynth_plugins.layouts.fixtures import Footprint, within_reach
 
 _AROUND = np.array([transforms.direction(angle, 0)[:2] for angle in range(0, 180, 15)]).T
 
@@ -29,6 +30,7 @@ class Rest(Layout):
     """Objects lie side by side on the floor in stable poses, with no simulation."""
 
     METHOD = 1
+    heeds_fixtures: ClassVar[bool] = True
 
     upright: bool = option(False, "Every object stands on its `up` axis.")
     density: Annotated[Varying[float], reals(0.01, 1)] = option(
@@ -37,10 +39,11 @@ class Rest(Layout):
     stacked: Share = added(0, "The probability that a distractor lies on top of a part, and occludes it from above.")
 
     def __call__(self, objects: SceneObjects, rng: Rng) -> Arrangement:
-        return _pack(self, objects.items, rng)
+        return _pack(self, objects, rng)
 
 
-def _pack(layout: Rest, items: list[Item], rng: Rng) -> Arrangement:
+def _pack(layout: Rest, objects: SceneObjects, rng: Rng) -> Arrangement:
+    items = objects.items
     density = layout.density.draw(rng)
     rotations = [_draw_rotation(item, layout.upright, rng) for item in items]
     # A footprint is its span along each of twelve directions; two are apart if their spans are, along any.
@@ -59,6 +62,9 @@ def _pack(layout: Rest, items: list[Item], rng: Rng) -> Arrangement:
     taken = spans[:0]
     tops = np.zeros(0)
     for index in sorted(rng.permutation(len(items)), key=above.__getitem__):
+        item = items[index]
+        heights = item.mesh.vertices @ (rotations[index][2] * item.scale).astype(np.float32)
+        fixtures = within_reach(objects.fixtures, float(np.ptp(heights)))
         while True:
             tries = rng.uniform(-0.5, 0.5, (40, 2))
             if above[index]:
@@ -68,26 +74,32 @@ def _pack(layout: Rest, items: list[Item], rng: Rng) -> Arrangement:
                 tries *= side
             moved = spans[index] + (tries @ _AROUND)[:, None]
             apart = ((moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])).any(2)
-            if above[index] or apart.all(1).any():
+            supports = np.where(apart, 0, tops + 1e-6).max(1, initial=0)
+            best = supports.argmin()
+            z = supports[best] - heights.min()
+            fits = above[index] or apart.all(1).any()
+            if fits and fixtures:
+                footprint = Footprint.of(item, rotations[index], tries[best], fixtures)
+                z, fits = footprint.lowered(z), above[index] or footprint.is_level(item.size_mm.max())
+            if fits:
                 break
             side *= 1.03
-        supports = np.where(apart, 0, tops + 1e-6).max(1, initial=0)
-        best = supports.argmin()
-        item = items[index]
-        heights = item.mesh.vertices @ (rotations[index][2] * item.scale).astype(np.float32)
-        origins[index] = *tries[best], supports[best] - heights.min()
+        origins[index] = *tries[best], z
         taken = np.concatenate([taken, moved[best][None]])
         tops = np.append(tops, origins[index, 2] + heights.max())
     return Arrangement(list(zip(items, map(transforms.pose, rotations, origins), strict=True)))
 
 
 def _draw_rotation(item: Item, upright: bool, rng: Rng) -> Array:
-    if upright:
-        standing = item.upright()
-    else:
-        ups, chances = stable_poses(item.mesh_name, item.meshes)
-        standing = transforms.rotation_to_z(ups[rng.choice(len(ups), p=chances)])
+    standing = draw_standing(item, upright, rng)
     return transforms.about_z(rng.uniform(0, 360)) @ standing
+
+
+def draw_standing(item: Item, upright: bool, rng: Rng) -> Array:
+    if upright:
+        return item.upright()
+    ups, chances = stable_poses(item.mesh_name, item.meshes)
+    return transforms.rotation_to_z(ups[rng.choice(len(ups), p=chances)])
 
 
 @lru_cache(maxsize=2048)

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image as Pillow
 from scipy.spatial.transform import Rotation
 from trimesh.units import unit_conversion
 from trimesh.util import unique_name
 
 from absynth_dsl.assets.cad.assembly import Assembly, Body, Surface, joined, limit_nodes, limit_triangles
 from absynth_dsl.assets.cad.companions import locate
-from absynth_dsl.assets.cad.texture import open_texture, sample
+from absynth_dsl.assets.cad.texture import open_texture, sample, tinted
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.core import Array
 from absynth_dsl.errors import AbsynthError
@@ -64,7 +63,8 @@ class File:
         if not str(self.tree["asset"]["version"]).startswith("2"):
             raise ValueError("only version 2 is read")
         self._buffer = cache(self._read_buffer)
-        self._texture = cache(self._read_texture)
+        self._texture: Any = cache(self._read_texture)
+        self._tinted = cache(lambda index, factor: tinted(self._texture(index), factor))
         self._triangles = 0
 
     def placements(self) -> Iterator[tuple[int, Array, str]]:
@@ -106,31 +106,35 @@ class File:
             faces = np.column_stack([indices[:1].repeat(len(indices[2:])), indices[1:-1], indices[2:]])
         self._triangles += len(faces)
         limit_triangles(self._triangles)
-        colors = self._colors(primitive, len(vertices))
-        return Surface(vertices[faces].astype(float), None if colors is None else colors[faces])
+        return self._colored(Surface(vertices[faces].astype(float)), primitive, faces)
 
-    def _colors(self, primitive: Json, vertices: int) -> Array | None:
-        """The product of the material's factor, its texture and the vertices' own."""
+    def _colored(self, surface: Surface, primitive: Json, faces: Array) -> Surface:
+        """By the product of the material's factor, its texture and the vertices' own colours. With the last, a texture
+        counts only at the vertices."""
         attributes = primitive["attributes"]
         if "material" not in primitive and "COLOR_0" not in attributes:
-            return None
+            return surface
         material = self.tree["materials"][primitive["material"]] if "material" in primitive else {}
         older = material.get("extensions", {}).get("KHR_materials_pbrSpecularGlossiness", {})
         base = material.get("pbrMetallicRoughness", {})
-        linear = np.ones((vertices, 3)) * older.get("diffuseFactor", base.get("baseColorFactor", [1, 1, 1]))[:3]
+        factor = tuple(older.get("diffuseFactor", base.get("baseColorFactor", [1, 1, 1]))[:3])
+        linear = np.array(factor, float)
         if "COLOR_0" in attributes:
-            linear *= self._accessor(attributes["COLOR_0"], normalized=True)[:, :3]
+            linear = linear * self._accessor(attributes["COLOR_0"], normalized=True)[faces, :3]
         if use := older.get("diffuseTexture", base.get("baseColorTexture")):
             texture = self._texture(use["index"])
             coordinates = attributes.get(f"TEXCOORD_{use.get('texCoord', 0)}")
-            if texture and coordinates is not None:
+            if texture is not None and coordinates is not None:
                 moved = use.get("extensions", {}).get("KHR_texture_transform", {})
                 rotation = transforms.about_z(np.degrees(moved.get("rotation", 0)))[:2, :2]
                 uv = (self._accessor(coordinates) * moved.get("scale", 1)) @ rotation + moved.get("offset", 0)
-                linear *= LINEAR_FROM_BYTE[sample(texture, uv * [1, -1] + [0, 1])]
-        return (255 * srgb_from_linear(linear.clip(0, 1))).round().astype(np.uint8)
+                uv = uv[faces] * [1, -1] + [0, 1]
+                if (linear == factor).all():
+                    return surface.textured(..., self._tinted(use["index"], factor), uv)
+                linear = linear * LINEAR_FROM_BYTE[sample(texture, uv)]
+        return surface.painted(..., (255 * srgb_from_linear(linear.clip(0, 1))).round())
 
-    def _read_texture(self, index: int) -> Pillow.Image | None:
+    def _read_texture(self, index: int) -> Array | None:
         stated = self.tree["textures"][index]
         sources = [own["source"] for own in (stated, *stated.get("extensions", {}).values()) if "source" in own]
         image = self.tree["images"][sources[0]] if sources else {}

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image as Pillow
 
-from absynth_dsl.assets.cad.assembly import GREY, Assembly, Body, Surface, as_bytes
+from absynth_dsl.assets.cad.assembly import Assembly, Body, Surface, as_bytes
 from absynth_dsl.assets.cad.companions import locate, material_files, material_textures
 from absynth_dsl.assets.cad.polygons import triangulate
 from absynth_dsl.assets.cad.readers.text import content_of, name_of, table
-from absynth_dsl.assets.cad.texture import open_texture, sample
+from absynth_dsl.assets.cad.texture import open_texture
 from absynth_dsl.assets.cad.weld import is_closed
 from absynth_dsl.core import Array
 
@@ -19,7 +18,7 @@ from absynth_dsl.core import Array
 @dataclass(frozen=True)
 class Material:
     color: Array | None = None
-    texture: Pillow.Image | None = None
+    texture: Array | None = None
     scale: Array | float = 1  # of the texture's coordinates
     offset: Array | float = 0
     missing: str = ""
@@ -68,22 +67,19 @@ def read(path: Path) -> Assembly:
     corners, polygon = triangulate(vertices[:, :3], indices, sizes)
 
     materials, missing = _materials(path, content)
-    colors = as_bytes(vertices[:, 3:])[indices[corners]] if tinted else None
+    whole = Surface(vertices[indices[corners], :3], as_bytes(vertices[:, 3:])[indices[corners]] if tinted else None)
     used = {name: own for name, own in lines.groups(b"usemtl", polygon).items() if name}
     missing = missing if used.keys() - materials.keys() and not tinted else []
     uv = np.empty((0, 2))
-    if any(material.texture for material in materials.values()) and lines.rows[b"vt"]:
+    if any(material.texture is not None for material in materials.values()) and lines.rows[b"vt"]:
         uv = table([row + b" 0" for row in lines.rows[b"vt"]], 2)[indices_into(b"vt", 1)]
     for name, own in used.items():
         material = materials.get(name, Material())
         missing += [material.missing] * bool(material.missing)
-        color = None if tinted else material.color
-        if material.texture and len(uv):
-            color = sample(material.texture, uv[corners[own]] * material.scale + material.offset)
-        if color is not None:
-            colors = np.full((*corners.shape, 3), GREY, np.uint8) if colors is None else colors
-            colors[own] = color
-    whole = Surface(vertices[indices[corners], :3], colors)
+        if material.texture is not None and len(uv):
+            whole = whole.textured(own, material.texture, uv[corners[own]] * material.scale + material.offset)
+        elif material.color is not None and not tinted:
+            whole = whole.painted(own, material.color)
     return Assembly(_bodies(whole, lines, polygon), missing=tuple(missing))
 
 
@@ -114,5 +110,5 @@ def _material(text: bytes, folder: Path) -> Material:
     for options, name in material_textures(text)[-1:]:
         texture = open_texture(locate(folder, name))
         pairs = {flag: np.array(pair, float) for flag, *pair in re.findall(r"-([so])\s+(\S+)\s+(-?[.\d]+)", options)}
-        return Material(color, texture, pairs.get("s", 1), pairs.get("o", 0), "" if texture else name)
+        return Material(color, texture, pairs.get("s", 1), pairs.get("o", 0), name if texture is None else "")
     return Material(color)

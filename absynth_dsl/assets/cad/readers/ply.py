@@ -11,7 +11,7 @@ from absynth_dsl.assets.cad.assembly import Assembly, Body, Surface, as_bytes
 from absynth_dsl.assets.cad.companions import locate, ply_textures
 from absynth_dsl.assets.cad.polygons import triangulate
 from absynth_dsl.assets.cad.readers.text import content_of
-from absynth_dsl.assets.cad.texture import open_texture, sample
+from absynth_dsl.assets.cad.texture import open_texture
 from absynth_dsl.core import Array
 
 _NAMES = "char int8 uchar uint8 short int16 ushort uint16 int int32 uint uint32 float float32 double float64"
@@ -44,18 +44,16 @@ def read(path: Path) -> Assembly:
     textures = [open_texture(locate(path.parent, name)) for name in names]
     missing = tuple(name for name, texture in zip(names, textures, strict=True) if texture is None)
     uv = _uv(vertex, face, indices)
-    colors = None
+    surface = Surface(vertices[indices[corners]])
     if textures and not missing and uv is not None:
-        colors = np.zeros((*corners.shape, 3), np.uint8)
-        for number, texture in enumerate(filter(None, textures)):
+        for number, texture in enumerate(own for own in textures if own is not None):
             own = face["texnumber"][polygon] == number if "texnumber" in face else slice(None)
-            colors[own] = sample(texture, uv[corners[own]])
+            surface = surface.textured(own, texture, uv[corners[own]])
     elif (by_vertex := _colors(vertex)) is not None:
-        colors = by_vertex[indices[corners]]
+        surface = surface.painted(..., by_vertex[indices[corners]])
     elif (by_face := _colors(face)) is not None:
-        colors = by_face[polygon, None].repeat(3, axis=1)
-    body = Body("", Surface(vertices[indices[corners]], colors))
-    return Assembly([body], missing=missing if uv is not None else ())
+        surface = surface.painted(..., by_face[polygon, None])
+    return Assembly([Body("", surface)], missing=missing if uv is not None else ())
 
 
 def _uv(vertex: Columns, face: Columns, indices: Array) -> Array | None:

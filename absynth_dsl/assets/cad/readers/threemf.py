@@ -10,8 +10,8 @@ import numpy as np
 from lxml import etree
 from trimesh.util import unique_name
 
-from absynth_dsl.assets.cad.assembly import GREY, Assembly, Body, Surface, limit_nodes, limit_triangles
-from absynth_dsl.assets.cad.texture import open_texture, sample
+from absynth_dsl.assets.cad.assembly import Assembly, Body, Surface, limit_nodes, limit_triangles
+from absynth_dsl.assets.cad.texture import open_texture
 from absynth_dsl.assets.formats import MAX_FILE_BYTES
 from absynth_dsl.core import Array
 from absynth_dsl.errors import AbsynthError
@@ -68,26 +68,27 @@ class Package:
         vertices = _numbers(mesh.findall("{*}vertices/{*}vertex"), "x", "y", "z")
         triangles = vertices[_numbers(faces, "v1", "v2", "v3").astype(np.uint32)]
         groups = np.array([face.get("pid", target.get("pid", "")) for face in faces])
-        colors = None
+        surface = Surface(triangles)
         for group in np.unique(groups).tolist():
-            if len(palette := self._palette(file, group)):
+            palette, texture = self._palette(file, group)
+            if len(palette):
                 own = np.flatnonzero(groups == group)
                 default = target.get("pindex", 0)
                 rows = [[faces[f].get(p, faces[f].get("p1", default)) for p in ("p1", "p2", "p3")] for f in own]
-                colors = np.full(triangles.shape, GREY, np.uint8) if colors is None else colors
-                colors[own] = palette[np.array(rows, int)]
-        return Surface(triangles, colors)
+                values = palette[np.array(rows, int)]
+                surface = surface.painted(own, values) if texture is None else surface.textured(own, texture, values)
+        return surface
 
-    def _read_palette(self, file: str, group: str) -> Array:
-        """(N, 3), which is empty where the group is not of colours."""
+    def _read_palette(self, file: str, group: str) -> tuple[Array, Array | None]:
+        """(N, 3) colours, or (N, 2) coordinates with their texture. It is empty where the group has neither."""
         resource = self._resources(file).get(group, etree.Element("none"))
         if coordinates := resource.findall("{*}tex2coord"):
             name = self._resources(file)[resource.get("texid")].get("path")
-            if _plain(name) in self._members and (texture := open_texture(self._content(_plain(name)))):
-                return sample(texture, _numbers(coordinates, "u", "v"))
+            if _plain(name) in self._members and (texture := open_texture(self._content(_plain(name)))) is not None:
+                return _numbers(coordinates, "u", "v"), texture
             self._missing.append(name)
         texts = [own.get("displaycolor", own.get("color")) for own in resource]
-        return np.array([list(bytes.fromhex(text[1:7])) for text in texts if text], np.uint8)
+        return np.array([list(bytes.fromhex(text[1:7])) for text in texts if text], np.uint8), None
 
     def _by_id(self, file: str) -> dict[str, Any]:
         return {resource.get("id"): resource for resource in self._xml(file).iterfind("{*}resources/{*}*")}

@@ -68,6 +68,9 @@ def _scene(dataset: Dataset, views: list[View], folder: str, ids: Mapping[str, i
         depth, scale = _depth(view)
         yield f"{folder}/rgb/{image:06d}{view.image.suffix}", view.image
         yield f"{folder}/depth/{image:06d}.png", codecs.encode(depth)
+        if "sensor_depth" in view.pass_files:
+            sensed = _in_steps(view.frame(["sensor_depth"]).sensor_depth, scale)
+            yield f"{folder}/depth_sensor/{image:06d}.png", codecs.encode(sensed)
         if camera.mirrored:
             raise AbsynthError(MIRRORED.format(name="bop", title="BOP"))
         lens = {"cam_K": [camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1], "depth_scale": scale}
@@ -102,5 +105,9 @@ def _depth(view: View) -> tuple[Array, float]:
     assert frame.depth is not None
     farthest = frame.depth.max(where=frame.instance > 0, initial=100 * view.camera.near_mm)
     scale = 10.0 ** math.ceil(math.log10(3 * farthest / 65535))
-    steps = (frame.depth / scale).round()
-    return np.where(steps <= 65535, steps, 0).astype(np.uint16), scale
+    return _in_steps(frame.depth, scale), scale
+
+
+def _in_steps(depth: Any, scale: float) -> Array:
+    steps = (depth / scale).round()
+    return np.where(steps <= 65535, steps, 0).astype(np.uint16)

@@ -60,6 +60,10 @@ class Yolo(Trainer, OnDevice):
         min_length=1,
         max_length=5,
     )
+    true_size: bool = added(
+        False,
+        "`cascade`: photographs are whole frames with the renders' lens and distance, so size helps to name a part.",
+    )
     second_stage: bool = added(False, "A classifier on crops names the exact part within a merged class.")
     images: Literal["crops", "whole"] = added("crops", "`classify`: of each instance, or views that show one class.")
     layers: Literal["last", "all"] | None = added(
@@ -80,6 +84,7 @@ class Yolo(Trainer, OnDevice):
     @model_validator(mode="after")
     def _options_suit_the_task(self) -> Self:
         refuse_changed(self, TASKS[self.task].unused_options(self), f"does not apply to `task: {self.task}`")
+        refuse_changed(self, ["true_size"] * (self.model != CASCADE), f"is for `model: {CASCADE}`; remove it")
         return self
 
     def earlier_defaults(self) -> dict[str, Any]:

@@ -84,7 +84,7 @@ class Detector:
             box = boxes[index]
             side = max(4, round(CONTEXT * (box[2:] - box[:2]).max()))
             x, y = ((box[:2] + box[2:] - side) / 2).round().astype(int)
-            hint = np.array([[*(box[2:] - box[:2]) / side, scores[index]]], np.float32)
+            hint = np.array([[*(box[2:] - box[:2]) / side, scores[index], side / max(picture.shape[:2])]], np.float32)
             row = self.on_crop({"crop": planes(crop_of(picture, x, y, side)), "proposal": hint})
             row["boxes"] = ((row["boxes"] + 0.5) * side + [x, y, x, y]) * to_photo
             rows.append({**row, "windows": np.array([[x, y, x + side, y + side]]) * to_photo})

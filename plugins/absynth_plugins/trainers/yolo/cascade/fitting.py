@@ -10,8 +10,9 @@ from absynth_plugins.nn import hardware
 from absynth_plugins.nn.optimizer import make_optimizers, set_rates, trapezoid
 from absynth_plugins.nn.schedule import Budget, Schedule
 from absynth_plugins.trainers.yolo.cascade.graphs import Trained
-from absynth_plugins.trainers.yolo.cascade.head import WIDTH, Head
+from absynth_plugins.trainers.yolo.cascade.head import WIDTH, Head, boxes_of
 from absynth_plugins.trainers.yolo.cascade.samples import Samples
+from absynth_plugins.trainers.yolo.cascade.sizes import log_lengths
 from absynth_plugins.trainers.yolo.detection import ood
 
 BATCH, PASSES, LEAST_STEPS, LR = 512, 24, 100, 0.002
@@ -41,6 +42,11 @@ def fit_head(head: Head, samples: Samples, seconds: float, report: Callable[[int
     head.mean.copy_(some.mean(0))
     head.deviation.copy_(some.std(0, correction=0) + 0.01)
     _fit_gaussians(head, samples)
+    if head.sizes:
+        rows = (samples["overlaps"] > PART).nonzero()[:30_000, 0]
+        descriptors, classes, windows = (samples[name][rows].cpu() for name in ("descriptors", "classes", "windows"))
+        lengths = log_lengths(boxes_of(descriptors.float())[1], windows)
+        head.sizes.fit(descriptors[:, :WIDTH].float(), classes, lengths, SHRINKAGE)
 
     def loss(rows: Tensor) -> Tensor:
         descriptors, overlaps = samples["descriptors"][rows].float(), samples["overlaps"][rows]

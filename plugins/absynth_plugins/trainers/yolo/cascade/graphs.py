@@ -34,7 +34,12 @@ def _planes(pictures: Tensor) -> Tensor:
 class Trained(nn.Module):
     def __init__(self, settings: Settings, proposer: Proposer, refiner: Refiner) -> None:
         super().__init__()
-        self.settings, self.proposer, self.refiner, self.head = settings, proposer, refiner, Head(settings.classes)
+        self.settings, self.proposer, self.refiner, self.head = (
+            settings,
+            proposer,
+            refiner,
+            Head(settings.classes, settings.true_size),
+        )
         self._masks = ("masks",) * settings.masks
 
     @classmethod
@@ -59,8 +64,8 @@ class Trained(nn.Module):
         refined = self.refiner(self.refiner.frozen(_planes(crops)), extents)
         return descriptor(refined, extents), refined.tokens
 
-    def decide(self, descriptors: Tensor, proposed: Tensor, tokens: Tensor, crops: Tensor) -> tuple[Tensor, ...]:
-        return *self.head(descriptors, proposed), *(self.refiner.mask(tokens, _planes(crops)) for _ in self._masks)
+    def decide(self, descriptors: Tensor, proposals: Tensor, tokens: Tensor, crops: Tensor) -> tuple[Tensor, ...]:
+        return *self.head(descriptors, proposals), *(self.refiner.mask(tokens, _planes(crops)) for _ in self._masks)
 
     def in_torch(self) -> list[Graph]:
         @torch.inference_mode()
@@ -84,7 +89,7 @@ class Trained(nn.Module):
         crops = torch.zeros(2, geometry.SIDE, geometry.SIDE, 3).byte()
         with torch.no_grad():
             descriptors, tokens = self.describe(crops, torch.ones(2, 2))
-        inputs = {"descriptors": descriptors, "proposed": torch.ones(2, 1), "tokens": tokens, "crops": crops}
+        inputs = {"descriptors": descriptors, "proposals": torch.ones(2, 2), "tokens": tokens, "crops": crops}
         return self._batched(self.decide, inputs, ["boxes", "scores", "class_scores", *self._masks])
 
     def _batched(self, function: Callable[..., Any], inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
@@ -112,7 +117,8 @@ class Trained(nn.Module):
         crops = (
             roi_align(picture - GREY, torch.cat([0 * squares[:, :1], squares], 1), geometry.SIDE, aligned=True) + GREY
         )
-        refined, final, class_scores, *masks = self._on_crops(crops, torch.cat([extents, scores[kept, None]], 1))
+        hints = torch.cat([extents, scores[kept, None], geometry.sides(squares) / size_of(picture).max()], 1)
+        refined, final, class_scores, *masks = self._on_crops(crops, hints)
         edges, final = geometry.in_image(refined, squares) * to_photo, final[:, 0] * (scores[kept] >= search.POSSIBLE)
         kept = nms(edges, final, search.SAME_OBJECT_IOU)
         edges, has_area = boxes.rescaled(edges, size, size)
@@ -130,7 +136,7 @@ class Trained(nn.Module):
         return {"boxes": edges, "scores": scores} | ({} if is_photo else {"picture": 255 * picture})
 
     def further_plain_graphs(self) -> dict[str, bytes]:
-        inputs = {"crop": torch.zeros(1, 3, geometry.SIDE, geometry.SIDE), "proposal": torch.ones(1, 3)}
+        inputs = {"crop": torch.zeros(1, 3, geometry.SIDE, geometry.SIDE), "proposal": torch.ones(1, 4)}
         outputs = ["boxes", "scores", "class_scores", *self._masks]
         graph = tracing.traced(
             lambda crop, hint: self._on_crops(crop / 255, hint), [self], inputs, outputs, None, PLAIN_OPSET

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from absynth_plugins.trainers.yolo.cascade.refiner import LAYOUT, POOLED, Refined
+from absynth_plugins.trainers.yolo.cascade.sizes import Sizes, log_lengths
 
 WIDTH, HIDDEN = POOLED + LAYOUT, 512
 DISCRIMINANT = 0.4  # its weight in the classes' logits, beside the perceptron's
@@ -29,7 +30,7 @@ class Head(nn.Module):
     inlier_mean: Tensor
     whitening: Tensor
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, true_size: bool = False) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(1, WIDTH))
         self.register_buffer("deviation", torch.ones(1, WIDTH))
@@ -41,6 +42,7 @@ class Head(nn.Module):
         for parameter in *self.shift.parameters(), *self.discriminant.parameters():
             nn.init.zeros_(parameter)
         self.blend = nn.Parameter(torch.zeros(3))
+        self.sizes = Sizes(WIDTH, classes) if true_size else None
 
     def standardised(self, descriptors: Tensor) -> Tensor:
         return (descriptors[:, :WIDTH] - self.mean) / self.deviation
@@ -54,11 +56,15 @@ class Head(nn.Module):
             box = box + weight * own
         return box, self.part(hidden).float(), self.classes(hidden).float()
 
-    def forward(self, descriptors: Tensor, proposed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """`proposed` is the (N, 1) score of each proposal."""
+    def forward(self, descriptors: Tensor, proposals: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """`proposals` (N, 2) has each one's score, and its window's side as a fraction of the picture's length."""
+        proposed, windows = proposals.split(1, 1)
         box, part, classes = self.logits(self.standardised(descriptors), descriptors)
         features = descriptors[:, :WIDTH]
-        classes = ((1 - DISCRIMINANT) * classes + DISCRIMINANT * self.discriminant(features)).softmax(1)
+        classes = (1 - DISCRIMINANT) * classes + DISCRIMINANT * self.discriminant(features)
+        if self.sizes:
+            classes = classes + self.sizes(features, log_lengths(boxes_of(descriptors)[1], windows))
+        classes = classes.softmax(1)
         whitened = (features - self.inlier_mean) @ self.whitening
         squared = (whitened * whitened).sum(1, keepdim=True)
         lost = (STEEPNESS / 2 * (squared / USUAL**2).clamp(min=1).log()).clamp(max=MOST_LOST)

@@ -15,8 +15,9 @@ from absynth_plugins.trainers.yolo.cascade.head import boxes_of
 from absynth_plugins.trainers.yolo.cascade.refiner import MASK_SIDE
 
 Samples = dict[str, Tensor]
-"""A row for each crop: its `descriptors`; and of the label that it is nearest to, the `boxes` in its window, the
-`classes`, and the `overlaps` with its best box. For a segmenter, of some, `crops`, `tokens` and `masks`."""
+"""A row for each crop: its `descriptors` and the side of its `windows`; and of the label that it is nearest to, the
+`boxes` in its window, the `classes`, and the `overlaps` with its best box. For a segmenter, of some, `crops`, `tokens`
+and `masks`."""
 LEAST_SCORE = 0.01
 MOST_PARTS = 24  # in a view
 NEGATIVES = 0.4, 3  # for each part, and at least
@@ -44,6 +45,7 @@ class Sampler:
         overlaps = torch.stack([box_iou(own, true).diagonal() for own in boxes_of(descriptors)]).nan_to_num().amax(0)
         classes = torch.from_numpy(np.append(drawn.classes, 0)[rows]).long()
         samples = {"descriptors": descriptors.half(), "boxes": true, "classes": classes, "overlaps": overlaps}
+        samples["windows"] = torch.from_numpy(geometry.sides(squares) / max(drawn.image.shape[:2])).float()
         if with_masks and drawn.instances is not None and len(meant := np.flatnonzero(overlaps > 0.6)[:4]):
             masks = [
                 search.cut(255 * (drawn.instances == rows[n] + 1).astype(np.uint8), edges[n : n + 1], 0)[0]

@@ -87,7 +87,7 @@ def proposals(propose: Graph, source: pyramid.Pyramid, factors: Sequence[float],
 class Cascade:
     propose: Graph  # from a (1, H, W, 3) image to (1, 5, cells)
     describe: Graph  # from (N, SIDE, SIDE, 3) crops and their extents to descriptors and tokens
-    decide: Graph  # from descriptors, proposals' scores, tokens and crops to boxes, scores, class scores and masks
+    decide: Graph  # from descriptors, `Head`'s proposals, tokens and crops to boxes, scores, class scores and masks
     factors: Sequence[float]
 
     def __call__(self, image: Image) -> Instances:
@@ -103,7 +103,8 @@ class Cascade:
         for rows in np.array_split(np.arange(count), -(-count // TOGETHER)):
             pictures, squares, extents = cut(image, edges[rows] / to_photo)
             descriptors, tokens = self.describe(pictures, extents)
-            batches.append([squares, *self.decide(descriptors, scores[rows, None], tokens, pictures)])
+            hints = np.hstack([scores[rows, None], geometry.sides(squares) / sharpest / source.length_px])
+            batches.append([squares, *self.decide(descriptors, hints.astype(np.float32), tokens, pictures)])
         squares, refined, scores, class_scores, *masks = map(np.concatenate, zip(*batches, strict=True))
         found = Instances(
             geometry.in_image(refined, squares),

@@ -18,6 +18,7 @@ class Settings:
     masks: bool
     factors: tuple[float, ...]  # on the training views' size, for the proposals
     line_drawings: bool
+    true_size: bool = False
 
     def write(self, folder: Path) -> None:
         files.write(folder / CASCADE_FILE, json.dumps(asdict(self)))

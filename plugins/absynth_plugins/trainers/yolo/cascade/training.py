@@ -43,7 +43,9 @@ def train_cascade(options: "Yolo", training: Training) -> History:
     device = choose(options.device)
     networks = Networks()
     factors = tuple(options.scale * factor for factor in options.pyramid or PYRAMID)
-    settings = Settings(len(training.classes), options.task == "segment", factors, training.line_drawings)
+    settings = Settings(
+        len(training.classes), options.task == "segment", factors, training.line_drawings, options.true_size
+    )
     trained = Trained(settings, networks.proposer, networks.refiner)
     whole = Budget.of(options.epochs, options.minutes, len(training.examples), DEFAULT_EPOCHS)
     steps = 0, PROPOSER_TIME, PROPOSER_TIME + CROPS_TIME, 1
