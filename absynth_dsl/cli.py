@@ -38,6 +38,13 @@ Workers = Annotated[int | None, typer.Option(help="Worker processes.", show_defa
 _DEVICE = "Where networks run: auto, cpu, cuda:N or mps."
 Device = Annotated[str, typer.Option(help=_DEVICE)]
 SceneDevice = Annotated[str | None, typer.Option(help=_DEVICE, show_default="the scene's")]
+CameraFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A calibration from ROS, OpenCV or BOP, for poses.")
+]
+DepthFiles = Annotated[
+    Path | None, typer.Option(help="A depth picture, or a folder with one for each photograph's stem.")
+]
+DepthScale = Annotated[float, typer.Option(metavar="MM", help="Millimetres for each unit of the depth.")]
 Size = Annotated[
     int | None, typer.Option(min=1, help="Search at no greater length: quicker, but small parts are missed.")
 ]
@@ -58,6 +65,8 @@ def run(
         print("Everything is up to date.")
     for split, scores in result.scores.items():
         print(f"{split}: {scores.summary()}")
+    for split, poses in result.poses.items():
+        print(f"{split}, poses: {poses.summary()}")
     print(f"Report: {result.folder / 'report.html'}")
 
 
@@ -191,6 +200,9 @@ def predict(
     ] = None,
     roi: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="Search only this region, in pixels.")] = None,
     size: Size = None,
+    camera: CameraFile = None,
+    depth: DepthFiles = None,
+    depth_scale: DepthScale = 1,
     out: Annotated[Path | None, typer.Option(help="A folder for the pictures.", show_default="RUN/predictions")] = None,
     device: Device = "auto",
 ) -> None:
@@ -201,6 +213,7 @@ def predict(
     json_file = json_file or files.unused(out / "predictions.json")
     options: Any = {"json_file": json_file, "jsonl_file": jsonl, "roi": None if roi is None else parsed_rect(roi)}
     options |= {"min_score": min_score, "size": size, "out": out, "device": device, "progress": progress}
+    options |= {"camera": camera, "depth": depth, "depth_scale": depth_scale}
     result = absynth.predict(run, sources, stop=(stop := _stop_on_signals()), **options)
     summary = f"{result.count} detections in {result.images} images: {json_file}, pictures in {out}"
     print(summary, file=sys.stderr if str(jsonl) == "/dev/stdout" else sys.stdout)
@@ -229,10 +242,11 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on. There is no authentication.")] = "127.0.0.1",
     size: Size = None,
+    camera: CameraFile = None,
     device: Device = "auto",
 ) -> None:
     """Serve the model over HTTP: post a picture, and get its detections."""
-    absynth.serve(run, host=host, port=port, size=size, device=device, progress=progress)
+    absynth.serve(run, host=host, port=port, size=size, camera=camera, device=device, progress=progress)
 
 
 @app.command()
@@ -240,11 +254,18 @@ def evaluate(
     run: RunFolder,
     dataset: Annotated[Path, typer.Argument(help="A COCO file, YOLO data.yaml, BOP split or folder of class folders.")],
     out: Annotated[Path | None, typer.Option(help="A folder for the results.", show_default="RUN/evaluation")] = None,
+    camera: CameraFile = None,
+    depth: DepthFiles = None,
+    depth_scale: DepthScale = 1,
+    no_depth: Annotated[bool, typer.Option("--no-depth", help="Estimate poses from colour alone.")] = False,
     device: Device = "auto",
 ) -> None:
     """Score a run on labelled photographs, matching classes by name."""
     out = out or files.unused(run / "evaluation")
-    result = absynth.evaluate(run, dataset, out=out, device=device, progress=progress)
+    if depth and no_depth:
+        raise absynth.AbsynthError("give --depth or --no-depth, not both")
+    options: Any = {"camera": camera, "depth": depth or not no_depth, "depth_scale": depth_scale}
+    result = absynth.evaluate(run, dataset, out=out, **options, device=device, progress=progress)
     totals = {"all": result.scores, "all, by masks": getattr(result.scores, "masks", None)}
     totals["class-agnostic"] = result.without_classes
     _print_scores("Class", [*result.scores.per_class.items(), *((name, row) for name, row in totals.items() if row)])
@@ -256,6 +277,9 @@ def evaluate(
         print(f"False positives an image at the default confidence: {result.false_per_image:.2f}")
     if result.exact_parts is not None:
         print(f"Instances whose best detection names the exact part: {result.exact_parts:.1%}")
+    if poses := result.poses:
+        _print_scores("Poses", [*poses.per_part.items(), ("all", poses)])
+        print(f"Poses: {poses.summary()}")
     print(f"The confusion matrix and the worst misses are in {out}")
 
 
@@ -278,7 +302,12 @@ def compare(
 
 def _print_scores(title: str, rows: Sequence[tuple[str, Any]]) -> None:
     width = max(len(title), *(len(name) for name, _ in rows))
-    columns = {key: name for _, row in rows for key, name in getattr(row, "COLUMNS", {}).items()}
+    columns = {
+        key: name
+        for _, row in rows
+        for key, name in getattr(row, "COLUMNS", {}).items()
+        if getattr(row, key) is not None
+    }
     print(f"{title:{width}}  Instances", *(f"{name:>6}" for name in columns.values()))
     for name, row in rows:
         print(f"{name:{width}}  {row.instances:9}", *(f"{getattr(row, key, math.nan):6.3f}" for key in columns))

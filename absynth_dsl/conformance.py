@@ -6,18 +6,23 @@ import tempfile
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import astuple, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from absynth_dsl import api
-from absynth_dsl.assets.geometry import shapes
+from absynth_dsl.assets.geometry import shapes, transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.assets.geometry.store import MeshStore
+from absynth_dsl.assets.geometry.symmetry import Symmetries
 from absynth_dsl.compiler import BOX_CORNERS
 from absynth_dsl.core import PIXEL_PASSES, Frame, Image
 from absynth_dsl.dataset.dataset import Dataset
+from absynth_dsl.engines import portrait
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.imaging.observation import Observation
 from absynth_dsl.kinds import (
     Augmentation,
     Clusterer,
@@ -27,8 +32,10 @@ from absynth_dsl.kinds import (
     ListedLayout,
     Placement,
     Plugin,
+    PoseEstimator,
     Sample,
     SceneObjects,
+    Shape,
     Shot,
     Style,
     StyleStack,
@@ -92,6 +99,8 @@ def _exercise(plugin: Plugin, group: Group[Plugin], folder: Path) -> None:
         _layout(plugin, api.validate(scene))
     elif isinstance(plugin, Placement):
         _placement(plugin)
+    elif isinstance(plugin, PoseEstimator):
+        _pose_estimator(plugin, meshes["part0"], folder)
     elif isinstance(plugin, Exporter):
         _exporter(plugin, api.run(scene, ["export=[]"], out=folder / "run").dataset)
     else:
@@ -101,6 +110,22 @@ def _exercise(plugin: Plugin, group: Group[Plugin], folder: Path) -> None:
         _require(names, f"must be installed under the entry points `absynth.{group.name}`")
         settings = [f"train.type={names[0]}", f"train={plugin.model_dump_json(by_alias=True, exclude_unset=True)}"]
         api.run(scene, settings, out=folder / "run")
+
+
+def _pose_estimator(estimator: PoseEstimator, mesh: Mesh, folder: Path) -> None:
+    shapes = [Shape(mesh, Symmetries.generated([], np.zeros(3)))] * 2
+    estimator.prepare(shapes, [np.empty((0, 3, 3)), np.eye(3)[None]], folder)
+    locate = estimator.load(shapes, folder, amodal=False)
+    depth = portrait.perspective(mesh, transforms.shift([0, 0, 300]), 300, 96).depth
+    rgb = np.dstack([np.where(depth > 0, 200, 40).astype(np.uint8)] * 3)
+    for own, box in product((None, depth), ([22, 22, 74, 74], [0, 90, 3, 96])):
+        seen = Observation(rgb, (300, 300, 47.5, 47.5), depth=own)
+        found = _repeatable(lambda given: list(map(astuple, locate(*given, [1, 0]))), (seen, np.array(box, float)))
+        _require(len(found) == 2, "must give one hypothesis for each part that it is asked about")
+        for pose, fit, evidence, _ in found:
+            is_rigid = np.shape(pose) == (4, 4) and np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=1e-4)
+            _require(is_rigid and np.linalg.det(pose) > 0 and np.isfinite(pose).all(), "must give a rigid 4x4 pose")
+            _require(0 <= fit <= 1 and np.isfinite(evidence), "must give a fit from 0 to 1, and finite evidence")
 
 
 def _repeatable(function: Callable[[Any], Any], given: Any) -> Any:

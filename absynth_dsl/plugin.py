@@ -19,6 +19,7 @@ from absynth_dsl.core import (
     Rng,
     boxes,
     devices,
+    inline,
     kernel,
 )
 from absynth_dsl.core.options import (
@@ -49,15 +50,19 @@ from absynth_dsl.kinds import (
     Goal,
     Grouping,
     History,
+    Hypothesis,
     Item,
     Layout,
     ListedLayout,
+    Locator,
     OnDevice,
     Placement,
     Plugin,
+    PoseEstimator,
     RangeTest,
     Sample,
     SceneObjects,
+    Shape,
     Shot,
     Style,
     StyleStack,
@@ -78,20 +83,23 @@ if TYPE_CHECKING:
     from absynth_dsl.engines.heights import height_map
     from absynth_dsl.imaging import crops, images, photos, pyramid
     from absynth_dsl.imaging.nms import nms
+    from absynth_dsl.imaging.observation import Glance, Observation
     from absynth_dsl.progress import Progress
 
 __all__ = [
     "MAX_COUNT", "AbsynthError", "Angle", "Arrangement", "Array", "Augmentation", "CadFiles", "Camera", "Clusterer",
-    "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame", "Goal", "Grouping",
-    "History", "Image", "Instances", "Item", "KeyPath", "Label", "Layout", "Length", "Lines", "ListedLayout", "Look",
-    "Mesh", "MeshStore", "OnDevice", "Placement", "Plugin", "Pose", "Progress", "RangeTest", "Rect", "Rng", "Sample",
-    "SceneObjects", "Section", "Share", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying",
-    "Viewpoint", "added", "as_channels", "boxes", "by_type", "crops", "devices", "files", "height_map", "host",
-    "images", "kernel", "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run",
-    "suggestion", "textures", "transforms",
+    "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame", "Glance", "Goal",
+    "Grouping", "History", "Hypothesis", "Image", "Instances", "Item", "KeyPath", "Label", "Layout", "Length", "Lines",
+    "ListedLayout", "Locator", "Look", "Mesh", "MeshStore", "Observation", "OnDevice", "Placement", "Plugin", "Pose",
+    "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng", "Sample", "SceneObjects", "Section", "Shape", "Share",
+    "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying", "Viewpoint", "added", "as_channels",
+    "boxes", "by_type", "crops", "devices", "files", "height_map", "host", "images", "inline", "kernel", "machine",
+    "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run", "suggestion", "textures",
+    "transforms",
 ]  # fmt: skip
 _HOMES = {
     "Dataset": "dataset.dataset", "Progress": "progress", "nms": "imaging.nms", "run": "api",
+    "Glance": "imaging.observation", "Observation": "imaging.observation",
     "crops": "imaging", "images": "imaging", "photos": "imaging", "pyramid": "imaging",
     "height_map": "engines.heights", "portrait": "engines", "textures": "assets",
 }  # fmt: skip

@@ -80,6 +80,8 @@ def _configured(spec: Spec) -> Iterator[tuple[KeyPath, Plugin]]:
         yield ("cluster",), scene.cluster.plugin
     if scene.train:
         yield ("train",), scene.train.plugin
+    if scene.pose:
+        yield ("pose",), scene.pose.plugin
 
 
 def _plugins(spec: Spec) -> Found:

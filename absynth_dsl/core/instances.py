@@ -29,7 +29,10 @@ class Instances:
     parts: Column = None  # (N,) indices into the parts, or -1 where only the class is known
     ignored: Column = None  # (N,) bool: COCO's `iscrowd`, which is neither a miss nor, if found, a false positive
     labels: Column = None  # (N,) objects: the stored `Label` of each, in a view of a run
-    poses: Column = None  # (N, 4, 4): `camera_from_part`, in mm
+    poses: Column = None  # (N, 4, 4): `camera_from_part`, in mm; of a label that has none, NaN
+    fits: Column = None  # (N,) of estimated poses: from 0 to 1
+    visible_fractions: Column = None  # (N,) likewise
+    pick_orders: Column = None  # (N,) from 1
     keypoints: Column = None  # (N, K, 3): x, y and visibility
     track_ids: Column = None  # (N,)
 
@@ -57,6 +60,23 @@ def joined(several: Sequence[Instances]) -> Instances:
 
 
 @dataclass(frozen=True)
+class PartPose:
+    """It takes millimetres in the CAD file's own frame to the camera's."""
+
+    R: tuple[tuple[float, ...], ...]  # by rows
+    t: tuple[float, ...]
+    fit: float = 1.0
+
+    @classmethod
+    def of(cls, rotation: ArrayLike, translation: ArrayLike, fit: float = 1.0) -> "PartPose":
+        rows = np.reshape(np.asarray(rotation, float), (3, 3)).round(7).tolist()
+        return cls(tuple(map(tuple, rows)), tuple(np.reshape(np.asarray(translation, float), 3).round(4).tolist()), fit)
+
+    def matrix(self) -> Any:
+        return np.array([*((*row, shift) for row, shift in zip(self.R, self.t, strict=True)), (0, 0, 0, 1)])
+
+
+@dataclass(frozen=True)
 class Annotation:
     """One instance as files and the Python API spell it: with names, and with COCO's box."""
 
@@ -67,3 +87,6 @@ class Annotation:
     segmentation: Any = None  # an `Rle`; in a dataset, any of COCO's forms or the path of a picture
     part: str | None = None  # the exact one, where that is known
     class_scores: dict[str, float] | None = field(default=None, kw_only=True, hash=False)  # the likeliest share 1
+    pose: PartPose | None = field(default=None, kw_only=True)
+    visible_fraction: float | None = field(default=None, kw_only=True)  # with an estimated pose
+    pick_order: int | None = field(default=None, kw_only=True)  # likewise: from 1, in each picture

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl.core import Annotation, Array, Instances, boxes
+from absynth_dsl.core import Annotation, Array, Instances, PartPose, boxes
 from absynth_dsl.core.instances import Column
 from absynth_dsl.core.names import spellings
 from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.errors import AbsynthError, some_of, suggestion
 
 LIKELIEST, LEAST_SHARE = 5, 0.01  # of the classes that a detection lists
+_NO_POSE = np.full((4, 4), np.nan)
 
 
 class ClassIndex:
@@ -60,6 +61,7 @@ class ClassIndex:
             rles=np.fromiter((own.segmentation for own in rows), object),
             parts=parts,
             ignored=np.array([own.ignored for own in rows], bool),
+            poses=np.reshape([own.pose.matrix() if own.pose else _NO_POSE for own in rows], (-1, 4, 4)),
         )
 
     def annotations(self, instances: Instances) -> list[Annotation]:
@@ -74,6 +76,9 @@ class ClassIndex:
             column(instances.parts, -1),
             column(instances.scores, 1.0),
             column(None, None) if instances.class_scores is None else map(self._likeliest, instances.class_scores),
+            column(None, None) if instances.fits is None else map(_estimated, instances.poses, instances.fits),
+            column(instances.visible_fractions, None),
+            column(instances.pick_orders, None),
         )
         return [
             Annotation(
@@ -84,8 +89,11 @@ class ClassIndex:
                 self.parts[part] if part >= 0 else None,
                 score=score,
                 class_scores=shares,
+                pose=pose,
+                visible_fraction=visible,
+                pick_order=order,
             )
-            for own, box, ignored, rle, part, score, shares in zip(*columns, strict=True)
+            for own, box, ignored, rle, part, score, shares, pose, visible, order in zip(*columns, strict=True)
         ]
 
     def _likeliest(self, probabilities: Array) -> dict[str, float]:
@@ -97,7 +105,16 @@ class ClassIndex:
         return {self.names[index]: share for index, share in zip(order, shares.tolist(), strict=True)}
 
     def captions(self, instances: Instances) -> list[str]:
-        """A label's class; or a prediction's part or class, and its confidence."""
+        """A label's class; or a prediction's part or class, and its confidence or its turn to be picked."""
         if instances.scores is None:
             return [self.names[index] for index in instances.classes]
-        return [f"{own.part or own.class_name} {own.score:.2f}" for own in self.annotations(instances)]
+        return [
+            f"{own.pick_order}: {own.part}, fit {own.pose.fit:.2f}"
+            if own.pose
+            else f"{own.part or own.class_name} {own.score:.2f}"
+            for own in self.annotations(instances)
+        ]
+
+
+def _estimated(pose: Array, fit: float) -> PartPose:
+    return PartPose.of(pose[:3, :3], pose[:3, 3], float(fit))

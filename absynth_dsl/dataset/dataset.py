@@ -1,12 +1,14 @@
 """The dataset as exports, training and the report see it: stored labels under one class map and one threshold."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from absynth_dsl.core import Frame, Instances, Label, boxes
+from absynth_dsl.assets.geometry import symmetry, transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.core import Array, Frame, Instances, Label, boxes
 from absynth_dsl.dataset.class_index import ClassIndex
 from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.dataset.label_rule import Labels
@@ -20,6 +22,15 @@ class Dataset:
     classes: ClassIndex
     rule: Labels
     meshes: Mapping[str, Path]  # of each part
+    centres: Mapping[str, Sequence[float]] = field(default_factory=dict)  # where each mesh's origin is in its CAD file
+    axes: Mapping[str, Sequence[tuple[Array, int]]] = field(default_factory=dict)  # of symmetry, where they are stated
+
+    def symmetries(self, part: str) -> symmetry.Symmetries:
+        """In the frame of its mesh."""
+        mesh = Mesh.load(self.meshes[part])
+        if part in self.axes:
+            return symmetry.Symmetries.generated(self.axes[part], symmetry.centroid(mesh))
+        return symmetry.cached_symmetries(self.meshes[part].stem, mesh)
 
     @property
     def class_map(self) -> ClassMap:
@@ -54,9 +65,17 @@ class Dataset:
         return Instances(edges, table[:, 4], parts=table[:, 5], labels=np.fromiter(labels, object, len(labels)))
 
     def ground_truth(self, view: View) -> Instances:
-        """With masks, and with what is ignored."""
+        """With masks and poses, and with what is ignored."""
         found = self.instances(view, crowds=True)
         size = [view.height, view.width]
         rles = ({"size": size, "counts": label.mask_rle} if label.has_mask else None for label in found.labels)
         ignored = np.array([label.crowd for label in found.labels], bool)
-        return replace(found, rles=np.fromiter(rles, object), ignored=ignored)
+        poses = np.reshape(list(map(_true_size_pose, found.labels)), (-1, 4, 4))
+        return replace(found, rles=np.fromiter(rles, object), ignored=ignored, poses=poses)
+
+
+def _true_size_pose(label: Label) -> Array:
+    """Of its mesh. A scaled part looks as the true one does from further off, or nearer."""
+    pose = transforms.matrix(label.camera_from_part) if label.camera_from_part else np.full((4, 4), np.nan)
+    pose[:3, 3] /= label.scale
+    return pose

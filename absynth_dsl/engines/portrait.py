@@ -1,4 +1,4 @@
-"""One part by itself, seen along parallel rays."""
+"""One part by itself."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ TOWARDS_LIGHT = np.array([-0.3, -0.45, -0.84], np.float32)
 
 
 def gbuffer(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, width_mm: float, side: int) -> GBuffer:
-    """`camera_from_mesh` is a rotation. The view is `width_mm` across, around a point of the mesh."""
+    """`camera_from_mesh` is a rotation. The rays are parallel, over `width_mm` around a point of the mesh."""
     focal, middle = side / width_mm, (side - 1) / 2
     camera = Camera(
         width=side,
@@ -30,6 +30,15 @@ def gbuffer(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, width_mm: flo
     )
     canvas = Canvas(camera)
     canvas.draw(mesh, transforms.matrix(Pose()))
+    return canvas.gbuffer()
+
+
+def perspective(mesh: Mesh, camera_from_mesh: Array, focal_px: float, side: int) -> GBuffer:
+    """`camera_from_mesh` is a 4x4 pose, and the principal point is the middle of the square."""
+    middle = (side - 1) / 2
+    lens = {"width": side, "height": side, "fx": focal_px, "fy": focal_px, "cx": middle, "cy": middle}
+    canvas = Canvas(Camera(camera_from_world=Pose(), near_mm=mesh.size_mm.max() / 100, effects=Effects(), **lens))
+    canvas.draw(mesh, camera_from_mesh)
     return canvas.gbuffer()
 
 

@@ -17,6 +17,7 @@ from absynth_dsl.kinds.clusterers import Clusterer
 from absynth_dsl.kinds.exporters import Exporter
 from absynth_dsl.kinds.layouts import AnyLayout
 from absynth_dsl.kinds.placements import Placement
+from absynth_dsl.kinds.pose_estimators import PoseEstimator
 from absynth_dsl.kinds.styles import Style
 from absynth_dsl.kinds.trainers import Trainer
 
@@ -123,4 +124,14 @@ AUGMENTATIONS = Group("augmentations", Augmentation)  # type: ignore[type-abstra
 CLUSTERERS = Group("clusterers", Clusterer)  # type: ignore[type-abstract]
 EXPORTERS = Group("exporters", Exporter)  # type: ignore[type-abstract]
 TRAINERS = Group("trainers", Trainer)  # type: ignore[type-abstract]
-GROUPS: tuple[Group[Plugin], ...] = (LAYOUTS, PLACEMENTS, STYLES, AUGMENTATIONS, CLUSTERERS, EXPORTERS, TRAINERS)
+POSE_ESTIMATORS = Group("pose_estimators", PoseEstimator)  # type: ignore[type-abstract]
+GROUPS: tuple[Group[Plugin], ...] = (
+    LAYOUTS,
+    PLACEMENTS,
+    STYLES,
+    AUGMENTATIONS,
+    CLUSTERERS,
+    EXPORTERS,
+    TRAINERS,
+    POSE_ESTIMATORS,
+)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,11 @@ from absynth_dsl.dataset.formats.records import LabelledImages
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging import codecs, drawing
 from absynth_dsl.imaging.photos import read_photo
+from absynth_dsl.model.dataset_poses import DatasetPoses
 from absynth_dsl.model.model import load_model
 from absynth_dsl.model.scoring import Confusion, Scoring
+from absynth_dsl.pose.inputs import CameraFile
+from absynth_dsl.pose.metrics import PoseScores
 from absynth_dsl.progress import Progress
 from absynth_dsl.system import files
 from absynth_dsl.tasks.base import Task
@@ -36,6 +40,7 @@ class Evaluation(Record):
     worst: tuple[Path, ...]  # the photographs with the most mistakes
     unknown_classes: tuple[str, ...]  # which the dataset has and the model has not; they are left out
     trained_on: tuple[Path, ...]  # photographs that were in training; they are left out
+    poses: PoseScores | None = None  # where the model and the labels both have them
 
 
 def evaluate(
@@ -43,20 +48,29 @@ def evaluate(
     dataset: Path | str,
     *,
     out: Path | str | None = None,
+    camera: CameraFile | None = None,
+    depth: Path | str | bool = True,
+    depth_scale: float = 1,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Evaluation:
-    """A label's class may be named as the model's is, or as one of its parts. Files are written only to `out`."""
-    model = load_model(run, device)
+    """A label's class may be named as the model's is, or as one of its parts. Files are written only to `out`. For
+    poses, `camera` and `depth` are as in `predict`; by default they are the dataset's own, and with `depth=False` poses
+    are estimated from colour alone."""
+    model = load_model(run, device, camera=camera)
     progress = progress or Progress()
     labelled = read_labelled(Path(dataset), model.card.boxes)
     unknown = check_dataset(labelled, model.index, model.task, progress.note)
     scoring = Scoring(model)
+    poses = DatasetPoses.of(model, labelled, Path(dataset), depth, depth_scale, progress.note)
     with progress.stage("Evaluating", len(labelled.photos)) as stage:
         for photo in labelled.photos:
             rgb = read_photo(photo.path)
             annotations = photo.annotations_at(rgb.shape, rgb.shape, with_masks=model.task.has_masks)
+            started, scored = time.perf_counter(), len(scoring.results)
             scoring.add(str(photo.path), rgb, model.index.instances(annotations), partial(codecs.fingerprint, rgb))
+            if poses and len(scoring.results) > scored:
+                poses.add(photo, rgb, scoring.results[-1], time.perf_counter() - started)
             stage.advance()
     if scoring.trained_on:
         progress.note(f"Left out, as the model was trained on them: {len(scoring.trained_on)} pictures")
@@ -72,11 +86,14 @@ def evaluate(
         worst=tuple(Path(result.source) for result in worst),
         unknown_classes=unknown,
         trained_on=tuple(map(Path, scoring.trained_on)),
+        poses=poses.scoring.scores() if poses else None,
         **model.task.further_metrics(scoring.results, model.index),
     )
     if out:
         figures = (model.task.figures(result, read_photo(Path(result.source)), model.index) for result in worst)
         _write(evaluation, [[(figure.title, figure.drawn()) for figure in row] for row in figures], Path(out))
+        if poses and evaluation.poses:
+            files.write(files.unused(Path(out) / "bop_results.csv"), poses.scoring.as_csv())
     return evaluation
 
 

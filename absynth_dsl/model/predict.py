@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -12,10 +13,12 @@ from absynth_dsl.core import Annotation, Image, Instances, Rect
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging import codecs, video
 from absynth_dsl.imaging.drawing import Figure
+from absynth_dsl.imaging.observation import Observation
 from absynth_dsl.imaging.photos import named_photos, read_photo
 from absynth_dsl.model import results
 from absynth_dsl.model.model import Model, load_model
 from absynth_dsl.model.results import Result
+from absynth_dsl.pose.inputs import CameraFile, DepthFiles
 from absynth_dsl.progress import Progress
 from absynth_dsl.system import files
 
@@ -46,12 +49,16 @@ def predict(
     jsonl_file: Path | str | None = None,
     roi: Rect | None = None,
     size: int | None = None,
+    camera: CameraFile | None = None,
+    depth: Path | str | None = None,
+    depth_scale: float = 1,
     stop: Event | None = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> Predictions:
     """Detect in photographs, video files, folders of them, and cameras, until they end or `stop` is set. Annotated
-    copies go to `out`, and never replace a file."""
+    copies go to `out`, and never replace a file. `camera` is a calibration, for poses; `depth` a picture, or a folder of
+    them with the photographs' stems, whose unit is `depth_scale` millimetres."""
     progress = progress or Progress()
     names = list(map(str, [photos] if isinstance(photos, Source) else photos))
     cameras = [name for name in names if video.is_camera(name)]
@@ -61,16 +68,23 @@ def predict(
     paths = named_photos(named, progress.note, video.SUFFIXES) if named or not cameras else []
     outputs = [Path(own) if own else None for own in (json_file, jsonl_file)]
     _check_outputs([path for path in outputs if path], paths)
-    model = load_model(run, device, size=size)
+    stills = [path for path in paths if path.suffix.lower() not in video.SUFFIXES]
+    if depth and (cameras or len(stills) < len(paths)):
+        raise AbsynthError("depth pictures pair with photographs, and not with the frames of a video or a camera")
+    depths = (DepthFiles(Path(depth), stills), depth_scale) if depth else None
+    model = load_model(run, device, size=size, camera=camera)
+    model.check_inputs(camera is not None, depths is not None)
+    if model.pose_model and not camera:
+        progress.note("No poses, since the camera's calibration is not known; give its file as --camera.")
     with results.writing(*outputs) as write:
         work = _Work(model, min_score, roi, Path(out) if out else None, write, stop or Event(), progress)
-        work.photos([path for path in paths if path.suffix.lower() not in video.SUFFIXES])
+        work.photos(stills, depths)
         for path in paths:
             if path.suffix.lower() in video.SUFFIXES:
                 work.video(str(path), path.stem, video.read_video(path), keep=not any(outputs))
-        for camera in cameras:
-            stem = re.sub(r"\W+", "_", f"camera_{(name := video.without_password(camera))}")[:100]
-            work.video(name, stem, video.read_camera(camera), keep=not any(outputs))
+        for live in cameras:
+            stem = re.sub(r"\W+", "_", f"camera_{(name := video.without_password(live))}")[:100]
+            work.video(name, stem, video.read_camera(live), keep=not any(outputs))
     return work.predictions
 
 
@@ -95,7 +109,7 @@ class _Work:
     def __post_init__(self) -> None:
         self.predictions = Predictions(has_boxes=self.model.task.has_boxes)
 
-    def photos(self, paths: Sequence[Path]) -> None:
+    def photos(self, paths: Sequence[Path], depths: tuple[DepthFiles, float] | None) -> None:
         if not paths:
             return
         with self.progress.stage("Predicting", len(paths)) as stage:
@@ -103,13 +117,13 @@ class _Work:
                 if self.stop.is_set():
                     return
                 try:
-                    found, result = self._detect(photo := read_photo(path), str(path))
+                    annotated, result = self._detect(read_photo(path), str(path), depths=depths)
                 except AbsynthError as error:
                     self.predictions.unreadable.append(str(error))
                 else:
                     self.predictions.detections[path] = list(result.detections)
                     if self.out:
-                        picture = codecs.encode(self._annotated(photo, found), ".jpg")
+                        picture = codecs.encode(annotated(), ".jpg")
                         files.write(files.unused(self.out / f"{path.stem}.jpg"), picture)
                 stage.advance()
 
@@ -120,25 +134,34 @@ class _Work:
         with closing(frames), annotated as add, self.progress.stage(name, None, "frames") as stage:
             try:
                 for frame in frames:
-                    found, result = self._detect(frame.rgb, name, frame.index, round(frame.seconds, 4))
+                    picture, result = self._detect(frame.rgb, name, frame.index, round(frame.seconds, 4))
                     self.predictions.frames += [result] * keep
                     if add:
-                        add(self._annotated(frame.rgb, found), frame.seconds)
+                        add(picture(), frame.seconds)
                     stage.advance()
                     if self.stop.is_set():
                         return
             except AbsynthError as error:
                 self.predictions.unreadable.append(str(error))
 
-    def _detect(self, rgb: Image, source: str, *when: Any) -> tuple[Instances, Result]:
+    def _detect(
+        self, rgb: Image, source: str, *when: Any, depths: tuple[DepthFiles, float] | None = None
+    ) -> tuple[Callable[[], Image], Result]:
+        """With what draws it."""
         try:
-            found = self.model.instances(rgb, self.min_score, self.roi)
+            seen = self.model.observe(rgb, None, *((depths[0](Path(source)), depths[1]) if depths else ()))
+            found = self.model.posed(self.model.instances(rgb, self.min_score, self.roi), seen)
         except AbsynthError as error:
             raise AbsynthError(f"{source}: {error}") from error
         self.write(result := Result(source, self.model.index.annotations(found), self.model.task.has_boxes, *when))
         self.predictions.images += 1
         self.predictions.count += len(result.detections)
-        return found, result
+        return partial(self._annotated, rgb, found, seen), result
 
-    def _annotated(self, rgb: Image, found: Instances) -> Image:
+    def _annotated(self, rgb: Image, found: Instances, seen: Observation | None) -> Image:
+        if seen and self.model.pose_model:
+            from absynth_dsl.pose.overlay import with_poses
+
+            parts = self.model.pose_model().parts
+            rgb = with_poses(seen, found, [parts[self.model.index.parts[part]] for part in found.parts])
         return Figure("", rgb, found, self.model.index.captions(found)).drawn()

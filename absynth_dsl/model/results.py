@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,13 @@ class Result:
             self._where()
             | _known({"class": own.class_name, "part": own.part, "score": own.score, "class_scores": own.class_scores})
             | _known({"bbox": own.bbox if self.has_boxes else None, "segmentation": own.segmentation})
+            | _known(
+                {
+                    "pose": own.pose and asdict(own.pose),
+                    "visible_fraction": own.visible_fraction,
+                    "pick_order": own.pick_order,
+                }
+            )
             for own in self.detections
         ]
 

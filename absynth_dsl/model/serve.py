@@ -15,12 +15,13 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from absynth_dsl.core import Rect
+from absynth_dsl.core import PartPose, Rect
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging.crops import parsed_rect
-from absynth_dsl.imaging.photos import Upload, read_header, read_photo
+from absynth_dsl.imaging.photos import TooManyPixels, Upload, read_header, read_photo
 from absynth_dsl.model.model import Model, load_model
 from absynth_dsl.model.results import Result
+from absynth_dsl.pose.inputs import CameraFile
 from absynth_dsl.progress import Progress
 
 MOST_BYTES, MOST_PIXELS = 64 * 2**20, 50_000_000
@@ -29,10 +30,12 @@ UPLOAD_SECONDS = 60
 _BINARY = {"type": "string", "format": "binary"}
 _BODY = {
     "application/octet-stream": {"schema": _BINARY},
-    "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}},
+    "multipart/form-data": {
+        "schema": {"type": "object", "properties": {"file": _BINARY, "depth": _BINARY}, "required": ["file"]}
+    },
 }
 _REFUSALS: dict[int | str, dict[str, Any]] = {
-    400: {"description": "There is no readable picture."},
+    400: {"description": "There is no readable picture, or it does not suit the calibration or its depth."},
     408: {"description": f"The upload took more than {UPLOAD_SECONDS} seconds."},
     413: {"description": f"The picture has more than {MOST_BYTES >> 20} MiB or {MOST_PIXELS:,} pixels."},
     503: {"description": f"{MOST_WAITING} requests are waiting already."},
@@ -42,11 +45,14 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 class Detection(BaseModel):
     file_name: str
     class_name: str = Field(alias="class")
-    part: str | None = Field(None, description="From a second stage.")
+    part: str | None = Field(None, description="From a second stage, or by the best fit of a pose.")
     score: float = Field(description="The probability that a part is there; of a classifier, that of the class.")
     class_scores: dict[str, float] | None = Field(None, description="The likeliest classes, which share 1.")
     bbox: tuple[float, float, float, float] | None = Field(None, description="x, y, width and height in pixels.")
     segmentation: dict[str, Any] | None = Field(None, description="A segmenter's mask, as COCO's RLE.")
+    pose: PartPose | None = Field(None, description="From the CAD file's frame to the camera's, in mm, with its fit.")
+    visible_fraction: float | None = Field(None, description="With a pose.")
+    pick_order: int | None = Field(None, description="With a pose: from 1.")
 
 
 class Health(BaseModel):
@@ -62,8 +68,9 @@ def application(model: Model) -> FastAPI:
     inference = ThreadPoolExecutor(1)  # one picture at a time uses every core, and bounds the memory
     places = asyncio.Semaphore(MOST_WAITING)
 
-    def detect(upload: Upload, min_score: float | None, roi: Rect | None) -> list[dict[str, Any]]:
-        return Result(upload.name, model(read_photo(upload), min_score, roi), model.task.has_boxes).rows()
+    def detect(uploads: list[Upload], min_score: float | None, roi: Rect | None, scale: float) -> list[dict[str, Any]]:
+        found = model(read_photo(uploads[0]), min_score, roi, depth=next(iter(uploads[1:]), None), depth_scale=scale)
+        return Result(uploads[0].name, found, model.task.has_boxes).rows()
 
     @app.get("/health")
     async def health() -> Health:
@@ -80,16 +87,19 @@ def application(model: Model) -> FastAPI:
         request: Request,
         min_score: Annotated[float | None, Query(ge=0, le=1, description="The least score.")] = None,
         roi: Annotated[str | None, Query(description="X,Y,W,H of all that is to be looked at.")] = None,
+        depth_scale: Annotated[float, Query(gt=0, description="Millimetres for each unit of the depth.")] = 1,
     ) -> list[dict[str, Any]]:
-        """The detections in a picture, best first. The body is the picture's file, or a form with it."""
+        """The detections in a picture, best first. The body is the picture's file, or a form with it and perhaps its
+        `depth`."""
         if places.locked():
             raise HTTPException(503, _REFUSALS[503]["description"], {"Retry-After": "1"})
         try:
             async with places:
                 window = None if roi is None else parsed_rect(roi)
-                upload = await asyncio.wait_for(_received(request), UPLOAD_SECONDS)
-                await run_in_threadpool(_check_pixels, upload)
-                return await asyncio.wrap_future(inference.submit(detect, upload, min_score, window))
+                uploads = await asyncio.wait_for(_received(request), UPLOAD_SECONDS)
+                for upload in uploads:
+                    await run_in_threadpool(_check_pixels, upload)
+                return await asyncio.wrap_future(inference.submit(detect, uploads, min_score, window, depth_scale))
         except TimeoutError:
             raise HTTPException(408, _REFUSALS[408]["description"]) from None
         except (AbsynthError, ClientDisconnect) as error:
@@ -98,7 +108,8 @@ def application(model: Model) -> FastAPI:
     return app
 
 
-async def _received(request: Request) -> Upload:
+async def _received(request: Request) -> list[Upload]:
+    """The picture, and its depth if it has one."""
     too_large = HTTPException(413, _REFUSALS[413]["description"])
     if int(request.headers.get("content-length", 0)) > MOST_BYTES:
         raise too_large
@@ -113,19 +124,19 @@ async def _received(request: Request) -> Upload:
 
     limited = Request(request.scope, counted)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return Upload("picture", await limited.body())
-    async with limited.form(max_files=1) as form:
-        if not (file := next((own for own in form.values() if isinstance(own, UploadFile)), None)):
-            raise AbsynthError("the form has no file")
-        return Upload(file.filename or "picture", await file.read())
+        return [Upload("picture", await limited.body())]
+    async with limited.form(max_files=2) as form:
+        sent = [(key, own) for key, own in form.multi_items() if isinstance(own, UploadFile)]
+        if sum(key != "depth" for key, _ in sent) != 1:
+            raise AbsynthError("the form has no file, or more than one beside `depth`")
+        sent.sort(key=lambda pair: pair[0] == "depth")
+        return [Upload(file.filename or "picture", await file.read()) for _, file in sent]
 
 
 def _check_pixels(upload: Upload) -> None:
     try:
         width, height = read_header(upload).size
-    except AbsynthError as error:
-        if "too many pixels" not in str(error).removeprefix(upload.name):
-            raise
+    except TooManyPixels:
         width = height = MOST_PIXELS
     if width * height > MOST_PIXELS:
         raise HTTPException(413, _REFUSALS[413]["description"])
@@ -137,11 +148,12 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     size: int | None = None,
+    camera: CameraFile | None = None,
     device: str = "auto",
     progress: Progress | None = None,
 ) -> None:
-    """Until it is interrupted. The port 0 takes any free one."""
-    app = application(load_model(run, device, size=size))
+    """Until it is interrupted. The port 0 takes any free one. `camera` is a calibration, for poses."""
+    app = application(load_model(run, device, size=size, camera=camera))
     host = host or "127.0.0.1"  # to a socket, none means all
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

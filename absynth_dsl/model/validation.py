@@ -2,15 +2,22 @@
 
 from dataclasses import dataclass
 from functools import partial
+from operator import not_
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
-from absynth_dsl.core import Annotation, Record, Rect
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.core import Annotation, Array, Record, Rect
 from absynth_dsl.dataset.class_index import ClassIndex
 from absynth_dsl.dataset.dataset import Dataset
+from absynth_dsl.dataset.store import View
+from absynth_dsl.imaging.observation import Observation
 from absynth_dsl.model.model import load_model
+from absynth_dsl.model.pose_scoring import PoseScoring
 from absynth_dsl.model.scoring import Confusion, Scoring
+from absynth_dsl.pose.metrics import PoseScores
 from absynth_dsl.progress import Progress
 from absynth_dsl.system.defaults import MIN_SCORE
 from absynth_dsl.tasks.base import ImageResult
@@ -38,11 +45,13 @@ class Validation(Record):
     samples: dict[str, dict[str, list[Annotation]]]  # the detections in the views that the report shows
     confusion: dict[str, Confusion] = {}  # noqa: RUF012
     worst: dict[str, list[StoredResult]] = {}  # noqa: RUF012
+    poses: dict[str, PoseScores] = Field(default={}, exclude_if=not_)
 
     def to_json(self) -> str:
-        """Labels have no confidence, no prediction is ignored, and the report shows no `class_scores`."""
-        found = {"__all__": {"ignored", "class_scores"}}
-        result = {"found": found, "truths": {"__all__": {"score", "class_scores"}}}
+        """Labels have no confidence, no prediction is ignored, and the report shows no `class_scores` or poses."""
+        unshown = {"class_scores", "pose", "visible_fraction", "pick_order"}
+        found = {"__all__": {"ignored", *unshown}}
+        result = {"found": found, "truths": {"__all__": {"score", *unshown}}}
         unused: Any = {"samples": {"__all__": {"__all__": found}}, "worst": {"__all__": {"__all__": result}}}
         return self.model_dump_json(exclude=unused)
 
@@ -63,11 +72,16 @@ def score_splits(dataset: Dataset, device: str, progress: Progress) -> Validatio
 
     for split in splits:
         scoring = Scoring(model)
+        poses = PoseScoring(model.pose_model(), model.index) if model.pose_model else None
         views = list(dataset.views(split))
         with progress.stage(f"Scoring {split}", len(views)) as stage:
             for view in views:
                 scoring.add(view.name, view.rgb(), dataset.ground_truth(view), partial(getattr, view, "photo"))
+                if poses and not view.photo and not view.camera.orthographic:
+                    poses.add(scoring.results[-1].predictions, scoring.results[-1].ground_truth, *_observed(view))
                 stage.advance()
+        if poses and (recalls := poses.scores()):
+            validation.poses[split] = recalls
         if scoring.trained_on:
             progress.note(f"{len(scoring.trained_on)} pictures of {split} were trained on, and are not scored.")
         if len(scoring.trained_on) < len(views):
@@ -79,3 +93,12 @@ def score_splits(dataset: Dataset, device: str, progress: Progress) -> Validatio
                 own.source: stored(own).found for own in scoring.results if own.source in names
             }
     return validation
+
+
+def _observed(view: View) -> tuple[Observation, Array | None]:
+    """With the depth that the scene's sensor reads, if it has one; and the exact depth, if that is stored. Neither is of
+    use where parts are not at their true size."""
+    true_size = all(label.scale == 1 for label in view.labels)
+    frame = view.frame(["depth", "sensor_depth"] if true_size else [])
+    seen = Observation(frame.rgb, transforms.lens(view.camera), view.camera.distortion, frame.sensor_depth)
+    return seen, frame.sensor_depth if frame.depth is None else frame.depth

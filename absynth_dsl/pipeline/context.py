@@ -47,7 +47,8 @@ class Context:
         meshes = {part: MeshStore.of_run(self.root).path(own.mesh_name) for part, own in self.spec.parts().items()}
         sizes = {name: self.sources[name].scenes for name in self.spec.split_names}
         classes = ClassIndex(self.class_map, self.spec.class_by_part())
-        return Dataset(self.root, sizes, classes, self.spec.scene.labels, meshes)
+        centres = {part: own.centre_mm for part, own in self.spec.parts().items()}
+        return Dataset(self.root, sizes, classes, self.spec.scene.labels, meshes, centres, self.spec.symmetry_axes())
 
     @cached_property
     def statistics(self) -> dict[str, Statistics]:

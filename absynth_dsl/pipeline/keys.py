@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from absynth_dsl.assets.cad_files import CadFiles
+from absynth_dsl.assets.geometry import symmetry
 from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.dataset.formats.records import LabelledImage
 from absynth_dsl.dataset.store import SceneFolder
@@ -74,7 +75,7 @@ class Keys:
     def export(self, class_map: ClassMap) -> Key:
         """Of the dataset that every exporter is given."""
         labelled = self._labelled({name: self.images[name] for name in self._spec.split_names}, class_map)
-        return _by_labelling([files.digest(1, labelled, self._parts())])
+        return _by_labelling([files.digest(1, labelled, self._parts(), *self._symmetries())])
 
     def of_exporter(self, dataset: Key, exporter: Configured[Plugin]) -> Key:
         """The first method of a built-in one adds nothing, as when they were no plugins."""
@@ -98,9 +99,20 @@ class Keys:
         choices = [options | own | then for then in ({}, scene.train.plugin.earlier_defaults()) for own in devices]
         return _by_labelling([files.digest(labelled, [*plugins, [package, own]], *real) for own in choices])
 
+    def pose(self) -> Key:
+        assert self._spec.scene.pose
+        parts = list(self._spec.parts()), self._parts(), symmetry.METHOD, self._symmetries()
+        return Key(files.digest(self.plugin(self._spec.scene.pose), parts, self.frames["train"]))
+
+    def _symmetries(self) -> list[Any]:
+        stated = self._spec.symmetry_axes()
+        return [[part, [(axis.tolist(), order) for axis, order in axes]] for part, axes in stated.items()]
+
     def results(self, class_map: ClassMap) -> Key:
         model = self.model(class_map)
         export = self.export(class_map)
+        if self._spec.scene.pose:
+            return Key(files.digest(model.current, export.current, self.pose().current))
         before = tuple(files.digest(one, other) for one in model.earlier for other in export.earlier)
         return Key(files.digest(model.current, export.current), before)
 
@@ -117,7 +129,7 @@ class Keys:
 
     def _rendered(self, name: str, split: Split) -> Key:
         """More scenes, fewer passes or another class change no frame."""
-        source = {"__all__": {"file", "unit", "class_name"}}
+        source = {"__all__": {"file", "unit", "class_name", "symmetry"}}
         unused: Any = {"scenes": True, "render": {"passes"}, "objects": source, "fixtures": source}
         unused["distractors"] = {"files": source}
         options = split.model_dump(exclude=unused)

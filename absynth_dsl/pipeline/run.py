@@ -12,11 +12,13 @@ from absynth_dsl.pipeline.stages.classes import ClassesStage
 from absynth_dsl.pipeline.stages.exports import ExportsStage
 from absynth_dsl.pipeline.stages.frames import FramesStage
 from absynth_dsl.pipeline.stages.model import ModelStage
+from absynth_dsl.pipeline.stages.pose import PoseStage
 from absynth_dsl.pipeline.stages.report import ReportStage
 from absynth_dsl.pipeline.stages.scores import ScoresStage, stored_scores
+from absynth_dsl.pose.metrics import PoseScores
 from absynth_dsl.tasks.metrics import Accuracy, Scores
 
-STAGES = (ClassesStage, FramesStage, ExportsStage, ModelStage, ScoresStage, ReportStage)
+STAGES = (ClassesStage, FramesStage, ExportsStage, ModelStage, PoseStage, ScoresStage, ReportStage)
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Run:
     dataset: Dataset
     scores: dict[str, Scores | Accuracy]  # of the model, on each split but `train`
     redone: tuple[str, ...]  # the stages that had work to do
+    poses: dict[str, PoseScores]  # likewise, if the scene has `pose`
 
 
 def run_stages(run: Context, kinds: Sequence[type[Stage]] = STAGES) -> None:
@@ -38,4 +41,5 @@ def run_stages(run: Context, kinds: Sequence[type[Stage]] = STAGES) -> None:
 
 def run_scene(run: Context) -> Run:
     run_stages(run)
-    return Run(run.root, run.dataset, stored_scores(run).scores, tuple(run.redone))
+    stored = stored_scores(run)
+    return Run(run.root, run.dataset, stored.scores, tuple(run.redone), stored.poses)

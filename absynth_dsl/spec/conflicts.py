@@ -21,6 +21,7 @@ RESERVED = (
     "manifest",
     "meshes",
     "model",
+    "pose",
     "replaced",
     "report",
     "scores",
@@ -113,3 +114,7 @@ def scene_conflicts(spec: Spec) -> Iterator[tuple[KeyPath, str]]:
         yield ("real",), "these pictures are mixed into training, but the scene has no `train`"
     if scene.cluster and not spec.splits:
         yield ("cluster",), "clustering needs the parts' CAD files, and no split is rendered"
+    if scene.pose and not (scene.train and scene.train.plugin.goal().task != "classify"):
+        yield ("pose",), "a pose starts from a detection; add `train`, with a task that gives boxes"
+    elif scene.pose and not spec.splits:
+        yield ("pose",), "poses need the parts' CAD files, and no split is rendered"

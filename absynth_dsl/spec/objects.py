@@ -3,15 +3,18 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import PrivateAttr, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, WithJsonSchema, model_validator
 
 from absynth_dsl.assets import cad
 from absynth_dsl.assets.cad_files import CadFiles
+from absynth_dsl.assets.geometry.symmetry import CONTINUOUS, MOST_ORDER, Symmetries
+from absynth_dsl.core import Array
 from absynth_dsl.core.options import (
     Angle,
     Coordinate,
     Count,
     Length,
+    Section,
     Share,
     Varying,
     added,
@@ -22,6 +25,8 @@ from absynth_dsl.core.options import (
 from absynth_dsl.errors import suggestion
 from absynth_dsl.spec.appearance import Appearance, Decal, Look
 
+_THREE = {"items": {"type": "number"}, "minItems": 3, "maxItems": 3}
+_AXIS = WithJsonSchema({"type": ["string", "array"], "if": {"type": "string"}, "then": {"enum": list("xyz")}, **_THREE})
 _SPLIT = WithJsonSchema({"type": ["boolean", "string"], "enum": [False, True, "in_place"]})
 
 
@@ -114,12 +119,51 @@ class Fixture(Source):
         return self
 
 
+class SymmetryAxis(Section):
+    """An axis of rotational symmetry, through the part's centroid."""
+
+    axis: Annotated[Any, _AXIS] = Field(description="`x`, `y` or `z` of the file, or a direction as three numbers.")
+    order: int | None = option(None, "How many turns leave it as it is; left out, any does.", ge=2, le=MOST_ORDER)
+
+    def generator(self) -> tuple[Array, int]:
+        direction = np.eye(3)["xyz".index(self.axis)] if isinstance(self.axis, str) else np.array(self.axis, float)
+        return direction, self.order or CONTINUOUS
+
+
+def _possible(axes: tuple[SymmetryAxis, ...] | None) -> tuple[SymmetryAxis, ...] | None:
+    generators = [axis.generator() for axis in axes or ()]
+    if not all(direction.any() for direction, _ in generators):
+        raise ValueError("an axis cannot be [0, 0, 0]")
+    Symmetries.generated(generators, np.zeros(3))
+    return axes
+
+
+def _or_a_word(schema: dict[str, Any]) -> None:
+    schema |= {
+        "type": ["string", "array"],
+        "default": "auto",
+        "if": {"type": "string"},
+        "then": {"enum": ["auto", "none"]},
+    }
+
+
 class Objects(Source):
     """Parts to detect. Each is named by its file's stem."""
 
     class_name: str | None = option(None, "The class; left out, each part is its own.", alias="class", min_length=1)
     weight: float = option(1, "How often each of these parts is drawn, against the others.", gt=0)
     count: Count | None = option(None, "So many of each of these parts in a scene, apart from `layout.count`.")
+    symmetry: Annotated[
+        tuple[SymmetryAxis, ...] | None,
+        BeforeValidator(lambda value: {"auto": None, "none": ()}[value] if isinstance(value, str) else value),
+        AfterValidator(_possible),
+    ] = option(
+        None,
+        "For poses: `auto` finds it from the mesh; or `none`, or a list of axes.",
+        max_length=6,
+        json_schema_extra=_or_a_word,
+        exclude_if=lambda axes: axes is None,
+    )
 
 
 class Distractors(Appearance):

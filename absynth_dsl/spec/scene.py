@@ -16,7 +16,7 @@ from pydantic import (
 
 from absynth_dsl.assets import cad
 from absynth_dsl.assets.cad_files import CadFiles
-from absynth_dsl.core import Pass
+from absynth_dsl.core import Array, Pass
 from absynth_dsl.core.devices import CHOICES, Device
 from absynth_dsl.core.names import LONGEST_FOLDER, folder_names, spellings
 from absynth_dsl.core.options import Section, added, option
@@ -31,6 +31,7 @@ from absynth_dsl.kinds import (
     Layout,
     ListedLayout,
     OnDevice,
+    PoseEstimator,
     Style,
     StyleStack,
     Trainer,
@@ -40,6 +41,7 @@ from absynth_dsl.kinds.registry import (
     CLUSTERERS,
     EXPORTERS,
     LAYOUTS,
+    POSE_ESTIMATORS,
     STYLES,
     TRAINERS,
     Configured,
@@ -167,8 +169,11 @@ class Scene(Setup):
     train: Annotated[Configured[Trainer], TRAINERS] | None = option(
         None, "The trainer; left out, the run ends with the exports."
     )
+    pose: Annotated[Configured[PoseEstimator], POSE_ESTIMATORS] | None = option(
+        None, "Gives each detection a 6D pose. It can be added to a finished run."
+    )
 
-    @field_validator("style", "augment", "cluster", "train")
+    @field_validator("style", "augment", "cluster", "train", "pose")
     @classmethod
     def _on_the_device(cls, plugins: Any, info: ValidationInfo) -> Any:
         device = info.data.get("device", "auto")
@@ -249,6 +254,11 @@ class Spec:
     def parts(self) -> dict[str, cad.CadPart]:
         """The labelled parts of all splits, in the order of their entries."""
         return {model.part: model for entry in self.objects() for model in entry.models}
+
+    def symmetry_axes(self) -> dict[str, list[tuple[Array, int]]]:
+        """Of the parts whose symmetry is stated."""
+        stated = ((entry.symmetry, entry.models) for entry in self.objects() if entry.symmetry is not None)
+        return {model.part: [axis.generator() for axis in axes] for axes, models in stated for model in models}
 
     def objects(self) -> tuple[Objects, ...]:
         return tuple(entry for split in self.splits.values() for entry in split.objects)

@@ -44,6 +44,7 @@ class CadPart:
     missing: tuple[str, ...]  # the material files and textures that its colours lack
     body: str  # its name in the file, if that was split
     occurrences: tuple[Occurrence, ...]
+    centre_mm: tuple[float, ...]  # where the mesh's origin is in the file
 
     @property
     def mesh_name(self) -> str:
@@ -161,7 +162,9 @@ def _load_file(path: Path, unit: Unit | None, split: bool) -> list[CadPart]:
         names = tuple(f"file:{files.digest(own, body)}" for own in earlier)
         places = tuple(Occurrence(own, tuple(map(tuple, pose))) for own, pose in found["placements"][body])
         described = *_describe(mesh_path), tuple(found["missing"])
-        models.append(CadPart(path, part, unit, mesh_path, names, *described, body, places))
+        models.append(
+            CadPart(path, part, unit, mesh_path, names, *described, body, places, tuple(found["centres"][body]))
+        )
     return models
 
 
@@ -179,7 +182,8 @@ def _convert(path: Path, unit: Unit | None, split: bool, key: str) -> bytes:
     placements: dict[str, list[Any]] = {body: [] for body in made}
     for body, name, pose in read.placements:
         placements[body].append([name, pose.tolist()])
-    return json.dumps({"bodies": made, "placements": placements, "missing": read.missing}).encode()
+    centres = {body: centre.tolist() for body, centre in read.centres.items()}
+    return json.dumps({"bodies": made, "centres": centres, "placements": placements, "missing": read.missing}).encode()
 
 
 @lru_cache(maxsize=4096)

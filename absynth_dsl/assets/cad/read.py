@@ -12,6 +12,7 @@ from absynth_dsl.assets.cad.readers import brep, gltf, obj, off, ply, stl, three
 from absynth_dsl.assets.cad.weld import shell_of_faces, weld
 from absynth_dsl.assets.formats import BREP, GLTF, MM_PER_UNIT, Unit
 from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.assets.geometry.transforms import shift
 from absynth_dsl.core import Array
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.system import files
@@ -24,6 +25,7 @@ READERS |= dict.fromkeys(GLTF, gltf.read) | dict.fromkeys(BREP, brep.read)
 @dataclass(frozen=True)
 class Converted:
     meshes: dict[str, Mesh]
+    centres: dict[str, Array]  # where each mesh's origin is in the file, in mm
     placements: list[tuple[str, str, Array]]  # of each body: its mesh's name, its own, and its pose in the whole's mesh
     missing: tuple[str, ...]  # the files that its colours lack
 
@@ -37,18 +39,20 @@ def read_meshes(path: Path, unit: Unit | None, split: bool) -> Converted:
     scale = np.diag([MM_PER_UNIT[unit] if unit else assembly.mm_per_unit] * 3 + [1])
     if not split or len(bodies) == 1:
         limit_triangles(sum(len(body.surface.triangles) for body in bodies))
-        whole, _ = weld(joined(body.surface.moved(scale @ body.transform) for body in bodies))
+        whole, middle = weld(joined(body.surface.moved(scale @ body.transform) for body in bodies))
         found = _shells(whole) if split else {"": (whole, np.zeros(3))}
-        placements = [(name, name, _shift(centre)) for name, (_, centre) in found.items()]
-        return Converted({name: mesh for name, (mesh, _) in found.items()}, placements, assembly.missing)
+        placements = [(name, name, shift(centre)) for name, (_, centre) in found.items()]
+        centres = {name: middle + centre for name, (_, centre) in found.items()}
+        return Converted({name: mesh for name, (mesh, _) in found.items()}, centres, placements, assembly.missing)
 
     copies = _different(bodies)
     limit_triangles(sum(len(first.surface.triangles) for first, *_ in copies.values()))
-    meshes, placements = {}, []
+    meshes, centres, placements = {}, {}, []
     for name, (first, *others) in copies.items():
         meshes[name], centre = weld(first.surface.moved(scale @ first.transform))
-        unplaced = np.linalg.pinv(scale @ first.transform) @ _shift(centre)
-        placements.append((name, first.node or first.name, _shift(centre)))
+        centres[name] = centre
+        unplaced = np.linalg.pinv(scale @ first.transform) @ shift(centre)
+        placements.append((name, first.node or first.name, shift(centre)))
         for body in others:
             mirrored = np.linalg.det(body.transform @ unplaced) < 0
             mirror = _mirror(first.surface) if mirrored else None
@@ -56,14 +60,8 @@ def read_meshes(path: Path, unit: Unit | None, split: bool) -> Converted:
             placements.append((name, body.node or body.name, pose))
     corners = (meshes[name].vertices @ pose[:3, :3].T + pose[:3, 3] for name, _, pose in placements)
     bounds = np.array([[own.min(0), own.max(0)] for own in corners])
-    centred = _shift(-(bounds.min((0, 1)) + bounds.max((0, 1))) / 2)
-    return Converted(meshes, [(name, own, centred @ pose) for name, own, pose in placements], assembly.missing)
-
-
-def _shift(translation: Array) -> Array:
-    transform = np.eye(4)
-    transform[:3, 3] = translation
-    return transform
+    centred = shift(-(bounds.min((0, 1)) + bounds.max((0, 1))) / 2)
+    return Converted(meshes, centres, [(name, own, centred @ pose) for name, own, pose in placements], assembly.missing)
 
 
 def _read(path: Path) -> Assembly:
@@ -106,7 +104,7 @@ def _mirror(surface: Surface) -> Array | None:
     tree = KDTree(points)
     for signs in 1 - 2 * np.eye(3):
         if tree.query(points * signs)[0].max() <= 1e-3 * np.abs(points).max():
-            return _shift(centre) @ np.diag([*signs, 1]) @ _shift(-centre)
+            return shift(centre) @ np.diag([*signs, 1]) @ shift(-centre)
     return None
 
 

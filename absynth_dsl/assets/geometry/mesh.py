@@ -27,6 +27,20 @@ class Mesh:
     def size_mm(self) -> Array:
         return np.ptp(self.vertices, axis=0).astype(float)
 
+    def hull(self) -> Array:
+        """The vertices of its convex hull."""
+        from scipy.spatial import ConvexHull
+
+        points = self.vertices.astype(float)
+        return points[ConvexHull(points, qhull_options="QJ").vertices] if len(self.faces) > 3 else points
+
+    def diameter_mm(self) -> float:
+        """The greatest distance between two vertices."""
+        from scipy.spatial.distance import cdist
+
+        hull = self.hull()
+        return float(max(cdist(some, hull).max() for some in np.array_split(hull, len(hull) // 200 + 1)))
+
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         np.savez(buffer, **{own.name: getattr(self, own.name) for own in fields(self)})

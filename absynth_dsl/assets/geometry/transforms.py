@@ -6,6 +6,7 @@ from functools import cache
 from itertools import permutations, product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from absynth_dsl.core import Array, Body, Camera, Pose, Rng
 
@@ -31,6 +32,13 @@ def _rows(pose: Pose) -> list[tuple[float, ...]]:
 
 def pose(rotation: Array, translation_mm: Array) -> Pose:
     return Pose(rotation=rotation.tolist(), translation_mm=translation_mm.tolist())
+
+
+def shift(translation_mm: ArrayLike) -> Array:
+    """As a 4x4 matrix."""
+    moved = np.eye(4)
+    moved[:3, 3] = translation_mm
+    return moved
 
 
 def world_from_mesh(body: Body) -> Array:

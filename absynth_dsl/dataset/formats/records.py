@@ -1,12 +1,14 @@
 """Labelled pictures, whatever format they came in."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from absynth_dsl.assets.calibration import Calibration
 from absynth_dsl.core import Annotation, Array, Rle
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging import images, masks
@@ -18,6 +20,10 @@ class LabelledImage:
     path: Path
     annotations: tuple[Annotation, ...]
     size: tuple[int, int] | None = None  # the width and height that the labels refer to, if not the picture's own
+    camera: Calibration | None = None
+    depth: tuple[Path, float] | None = None  # with its millimetres for each unit
+    sensor_depth: Path | None = None  # at that scale, if `depth` is exact
+    ids: tuple[int, int] = (0, 0)  # of its scene and of itself
 
     def check_size(self, width: int, height: int) -> None:
         """The picture's own may be larger or smaller than the labels say, but not rotated."""
@@ -56,11 +62,44 @@ class LabelledImage:
 
 
 @dataclass(frozen=True)
+class DatasetObject:
+    """What a dataset's poses are of."""
+
+    id: int
+    centre_mm: tuple[float, ...] | None = (
+        None  # of the bounding box, in the poses' frame; None if that is the CAD file's
+    )
+    info: dict[str, Any] | None = None  # its entry in BOP's `models_info.json`
+
+    @classmethod
+    def of(cls, number: int, info: dict[str, Any] | None, centre_mm: tuple[float, ...] | None) -> "DatasetObject":
+        if info and "min_x" in info:
+            centre_mm = tuple(info[f"min_{axis}"] + info[f"size_{axis}"] / 2 for axis in "xyz")
+        return cls(number, centre_mm, info)
+
+
+def camera_of(row: dict[str, Any]) -> Calibration | None:
+    """From a picture's `cam_K`."""
+    if (matrix := row.get("cam_K")) is None:
+        return None
+    size = (int(row["width"]), int(row["height"])) if "width" in row else None
+    return Calibration(
+        size, tuple(float(matrix[n]) for n in (0, 4, 2, 5)), tuple(map(float, row.get("distortion", ())))
+    )
+
+
+def models_info(folder: Path) -> dict[str, Any]:
+    file = folder / "models/models_info.json"
+    return json.loads(file.read_bytes()) if file.exists() else {}
+
+
+@dataclass(frozen=True)
 class LabelledImages:
     photos: tuple[LabelledImage, ...]
     names: tuple[str, ...]  # of the classes, in the order of their ids
     has_boxes: bool = True  # otherwise each picture has one label, which covers it
     notes: tuple[str, ...] = ()  # of what was passed over or taken once
+    objects: Mapping[str, DatasetObject] = field(default_factory=dict)  # by the labels' part, or else their class
 
     def headers(self) -> list[Header]:
         """Raises, with a line for each picture that could not be read or is not the one that was labelled."""

@@ -4,6 +4,7 @@ from absynth_dsl.imaging.photos.find import find_photos, named_photos
 from absynth_dsl.imaging.photos.read import (
     Header,
     Picture,
+    TooManyPixels,
     Upload,
     as_photo,
     read_each,
@@ -15,6 +16,7 @@ from absynth_dsl.imaging.photos.read import (
 __all__ = [
     "Header",
     "Picture",
+    "TooManyPixels",
     "Upload",
     "as_photo",
     "find_photos",

@@ -25,6 +25,10 @@ HEIF_BRANDS = b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx"
 MAX_PAGES = 1000  # which are counted
 
 
+class TooManyPixels(AbsynthError):
+    pass
+
+
 @dataclass(frozen=True)
 class Header:
     size: tuple[int, int]  # the width and the height, once rotated
@@ -127,7 +131,7 @@ def _opened(path: Path | Upload) -> Iterator[tuple[Header, Pillow.Image | None]]
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error, cv2.error) as error:
         raise AbsynthError(f"{path}: not a readable picture ({error})") from error
     except Pillow.DecompressionBombError as error:
-        raise AbsynthError(f"{path}: not a readable picture (it has too many pixels)") from error
+        raise TooManyPixels(f"{path}: not a readable picture (it has too many pixels)") from error
 
 
 def _open(file: IO[bytes], start: bytes) -> Pillow.Image:

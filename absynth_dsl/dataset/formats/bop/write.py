@@ -22,7 +22,7 @@ from absynth_dsl.system.files import Files
 class BOP(Exporter):
     """The parts' meshes, and each scene's poses, depth and masks, for pose estimators."""
 
-    METHOD = 1
+    METHOD = 2
     passes = ("depth", "amodal")
     needs_poses = True
 
@@ -39,24 +39,18 @@ class BOP(Exporter):
 
 def _models(dataset: Dataset, ids: Mapping[str, int]) -> Files:
     import trimesh
-    from scipy.spatial import ConvexHull, distance
 
     infos = {}
     for part, number in ids.items():
         mesh = Mesh.load(dataset.meshes[part])
         surface = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
         yield f"models/obj_{number:06d}.ply", surface.export(file_type="ply", vertex_normal=True)
-        hull = (
-            surface.vertices[ConvexHull(surface.vertices, qhull_options="QJ").vertices]
-            if len(mesh.faces) > 3
-            else surface.vertices
-        )
-        diameter = max(distance.cdist(some, hull).max() for some in np.array_split(hull, len(hull) // 200 + 1))
         infos[number] = (
-            {"diameter": diameter}
+            {"diameter": mesh.diameter_mm()}
             | {f"min_{axis}": value for axis, value in zip("xyz", surface.bounds[0], strict=True)}
             | {f"size_{axis}": value for axis, value in zip("xyz", surface.extents, strict=True)}
             | {"part": part, "class": dataset.class_map.names[dataset.class_map.class_of[part]]}
+            | dataset.symmetries(part).as_bop()
         )
     yield "models/models_info.json", [json.dumps(infos, indent=1)]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from absynth_dsl.core import Annotation
+from absynth_dsl.core import Annotation, PartPose
 from absynth_dsl.dataset.formats.folders import Folders
-from absynth_dsl.dataset.formats.records import LabelledImage, LabelledImages
+from absynth_dsl.dataset.formats.records import DatasetObject, LabelledImage, LabelledImages, camera_of, models_info
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging import masks
 
@@ -33,6 +33,8 @@ def read(file: Path) -> LabelledImages:
     if len(by_image) < len({(_id(image["id"]), image["file_name"]) for image in coco["images"]}):
         raise AbsynthError(f"{file} gives one `id` to several pictures; renumber them")
     brushed = file.stem.endswith("_default") or all(_is_rle(own) and _flag(own.get("iscrowd")) for own in annotations)
+    objects: dict[str, DatasetObject] = {}
+    described = models_info(file.parent)
     for number, annotation in enumerate(annotations, 1):
         image, category = _id(annotation["image_id"]), _id(annotation["category_id"])
         if image not in by_image or category not in names:
@@ -40,15 +42,35 @@ def read(file: Path) -> LabelledImages:
             raise AbsynthError(f"{file}: annotation {number} has the {unknown}, which the file does not list")
         outline, part = annotation.get("segmentation"), annotation.get("part")
         by_image[image].append(
-            Annotation(names[category], _box(annotation), _is_crowd(annotation, brushed), outline, part)
+            Annotation(
+                names[category], _box(annotation), _is_crowd(annotation, brushed), outline, part, pose=_pose(annotation)
+            )
         )
+        if by_image[image][-1].pose and (name := part or names[category]) not in objects:
+            centre = (0, 0, 0) if "scale" in annotation and "pose" not in annotation else None  # as we first wrote them
+            objects[name] = DatasetObject.of(_number(category), described.get(category), centre)
 
     photos = _photos(file, coco["images"], by_image)
     _require_pixels(file, photos)
     # Roboflow's first category is the project, as the supercategory of all others.
     unused = {own.get("supercategory") for own in coco["categories"] if own.get("supercategory") != own["name"]}
     unused -= {annotation.class_name for photo in photos for annotation in photo.annotations}
-    return LabelledImages(tuple(photos), tuple(name for name in dict.fromkeys(names.values()) if name not in unused))
+    used = tuple(name for name in dict.fromkeys(names.values()) if name not in unused)
+    return LabelledImages(tuple(photos), used, objects=objects)
+
+
+def _pose(annotation: Json) -> PartPose | None:
+    """At the part's true size. CVAT and others use the key `pose` for words."""
+    own = annotation.get("pose")
+    rotation, translation = (own.get("R"), own.get("t")) if isinstance(own, dict) else (None, None)
+    rotation, translation = rotation or annotation.get("cam_R_m2c"), translation or annotation.get("cam_t_m2c")
+    return (
+        PartPose.of(rotation, np.divide(translation, annotation.get("scale", 1))) if rotation and translation else None
+    )
+
+
+def _number(name: str) -> int:
+    return int(name) if name.isdecimal() else 0
 
 
 def _what_list(first: Any) -> str:
@@ -109,7 +131,9 @@ def _photos(file: Path, images: list[Json], by_image: dict[str, list[Annotation]
                 f"{file} names {named[path]} and {name}, but there is only {path}; restore their folders"
             )
         size = (int(float(image["width"])), int(float(image["height"]))) if image.get("width") else None
-        photos.append(LabelledImage(path, tuple(by_image[_id(image["id"])]), size))
+        photos.append(
+            LabelledImage(path, tuple(by_image[key := _id(image["id"])]), size, camera_of(image), ids=(0, _number(key)))
+        )
     return photos
 
 

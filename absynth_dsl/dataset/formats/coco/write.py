@@ -1,18 +1,20 @@
 """COCO, with masks as RLE, since polygons cannot hold a hole."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
-from absynth_dsl.core import boxes
+from absynth_dsl.core import Pose, boxes
 from absynth_dsl.kinds import Exporter
 from absynth_dsl.system.files import Files
 
 if TYPE_CHECKING:  # the default exporters are loaded without OpenCV
     from absynth_dsl.dataset.dataset import Dataset
+    from absynth_dsl.dataset.store import View
 
 _Picture = tuple[dict[str, Any], str]  # its row, and its file
 
@@ -20,7 +22,7 @@ _Picture = tuple[dict[str, Any], str]  # its row, and its file
 class COCO(Exporter):
     """A JSON file for each split, with boxes, masks and poses."""
 
-    METHOD = 1
+    METHOD = 2
 
     def __call__(self, dataset: "Dataset") -> Files:
         for split in dataset.scenes:
@@ -45,7 +47,9 @@ def _coco_json(dataset: "Dataset", split: str, pictures: list[_Picture]) -> Iter
 def _coco_annotations(dataset: "Dataset", split: str, pictures: list[_Picture]) -> Iterator[dict[str, Any]]:
     for image_id, view in enumerate(dataset.views(split), 1):
         name = f"{split}/{view.name}{view.image.suffix}"
-        pictures.append(({"file_name": name, "width": view.width, "height": view.height}, str(view.image)))
+        pictures.append(
+            ({"file_name": name, "width": view.width, "height": view.height} | _lens(view), str(view.image))
+        )
         found = dataset.instances(view, crowds=True)
         size = [view.height, view.width]
         for box, class_id, label in zip(
@@ -67,6 +71,21 @@ def _coco_annotations(dataset: "Dataset", split: str, pictures: list[_Picture]) 
                 "cam_R_m2c": pose and sum(pose.rotation, ()),
                 "cam_t_m2c": pose and pose.translation_mm,
                 "scale": pose and label.scale,
+                "pose": pose and _of_file(pose, dataset.centres[label.part], label.scale),
                 "amodal_segmentation": label.amodal_rle and {"size": size, "counts": label.amodal_rle},
             }
             yield {key: value for key, value in row.items() if value is not None}
+
+
+def _lens(view: "View") -> dict[str, Any]:
+    camera = view.camera
+    if view.photo or camera.orthographic:
+        return {}
+    matrix = {"cam_K": [camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1]}
+    return matrix | ({"distortion": camera.distortion} if camera.distortion else {})
+
+
+def _of_file(pose: Pose, centre_mm: Sequence[float], scale: float) -> dict[str, Any]:
+    """Without NumPy, which is slow for so few numbers."""
+    rows = zip(pose.rotation, pose.translation_mm, strict=True)
+    return {"R": pose.rotation, "t": [round(shift - scale * math.sumprod(row, centre_mm), 5) for row, shift in rows]}

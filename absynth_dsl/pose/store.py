@@ -1,0 +1,103 @@
+"""`model/pose/`: the parts' shapes and the estimator's own files."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry.mesh import Mesh
+from absynth_dsl.assets.geometry.symmetry import Symmetries
+from absynth_dsl.core import Array, Record
+from absynth_dsl.core.job import Vector
+from absynth_dsl.errors import AbsynthError
+from absynth_dsl.imaging.observation import turned_to
+from absynth_dsl.kinds import PoseEstimator, Shape
+from absynth_dsl.kinds.registry import Configured
+from absynth_dsl.system import files
+
+if TYPE_CHECKING:
+    from absynth_dsl.dataset.dataset import Dataset
+
+FOLDER, FILE = "pose", "pose.json"
+MOST_TRIANGLES = 8000
+PRIOR_SCENES = 300
+
+
+class StoredPart(Record):
+    name: str
+    centre_mm: Vector  # where the mesh's origin is in the CAD file
+    diameter_mm: float
+    symmetries: dict[str, Any]  # in the mesh's frame, as BOP writes them
+
+
+class PoseCard(Record):
+    estimator: dict[str, Any]
+    parts: tuple[StoredPart, ...]
+
+
+@dataclass(frozen=True)
+class PosedPart:
+    shape: Shape
+    mesh_from_file: Array  # 4x4
+    diameter_mm: float
+
+
+def write(estimator: Configured[PoseEstimator], dataset: "Dataset", folder: Path) -> None:
+    parts, shapes = [], []
+    for index, (name, path) in enumerate(dataset.meshes.items()):
+        mesh, symmetries = Mesh.load(path), dataset.symmetries(name)
+        stored = {
+            "centre_mm": dataset.centres[name],
+            "diameter_mm": mesh.diameter_mm(),
+            "symmetries": symmetries.as_bop(),
+        }
+        parts.append(StoredPart(name=name, **stored))
+        mesh = Mesh(mesh.vertices, mesh.faces, mesh.normals, mesh.colors[:0], mesh.closed)
+        if len(mesh.faces) > MOST_TRIANGLES:
+            from absynth_dsl.assets.geometry.simplify import simplified
+
+            mesh = simplified(mesh, MOST_TRIANGLES)
+        files.write(folder / f"meshes/{index}.npz", mesh.to_bytes())
+        shapes.append(Shape(mesh, symmetries))
+    (folder / "estimator").mkdir(parents=True, exist_ok=True)
+    estimator.plugin.prepare(shapes, _rotations(dataset), folder / "estimator")
+    files.write(
+        folder / FILE, PoseCard(estimator=estimator.anywhere().as_yaml(), parts=tuple(parts)).model_dump_json(indent=1)
+    )
+
+
+def _rotations(dataset: "Dataset") -> list[Array]:
+    """Of each part in the training views, for a camera that is aimed at it."""
+    seen: dict[str, list[Array]] = {name: [] for name in dataset.meshes}
+    for view in dataset.views("train", range(min(PRIOR_SCENES, dataset.scenes["train"]))):
+        for label in view.unmoved.labels:
+            if (pose := label.camera_from_part) and label.part in seen and pose.translation_mm[2] > 0:
+                seen[label.part].append(turned_to(np.array(pose.translation_mm)).T @ pose.rotation)
+    return [np.reshape(own, (-1, 3, 3)) for own in seen.values()]
+
+
+def read(folder: Path) -> tuple[dict[str, Any], dict[str, PosedPart]]:
+    """The estimator's settings, and the parts in its order."""
+    with reading(folder):
+        card = PoseCard.model_validate(json.loads((folder / FILE).read_bytes()))
+        parts = {}
+        for index, part in enumerate(card.parts):
+            shape = Shape(Mesh.load(folder / f"meshes/{index}.npz"), Symmetries.from_bop(part.symmetries))
+            parts[part.name] = PosedPart(shape, transforms.shift(np.negative(part.centre_mm)), part.diameter_mm)
+    return card.estimator, parts
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except AbsynthError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise AbsynthError(f"{folder} is damaged ({error}); run the scene again") from error
