@@ -35,6 +35,7 @@ from absynth_dsl.kinds import (
     PoseEstimator,
     Sample,
     SceneObjects,
+    Seen,
     Shape,
     Shot,
     Style,
@@ -114,13 +115,15 @@ def _exercise(plugin: Plugin, group: Group[Plugin], folder: Path) -> None:
 
 def _pose_estimator(estimator: PoseEstimator, mesh: Mesh, folder: Path) -> None:
     shapes = [Shape(mesh, Symmetries.generated([], np.zeros(3)))] * 2
-    estimator.prepare(shapes, [np.empty((0, 3, 3)), np.eye(3)[None]], folder)
+    estimator.prepare(shapes, [Seen(), Seen(np.eye(3)[None], np.array([[0, 0, 1, 25.0]]))], folder)
     locate = estimator.load(shapes, folder, amodal=False)
     depth = portrait.perspective(mesh, transforms.shift([0, 0, 300]), 300, 96).depth
     rgb = np.dstack([np.where(depth > 0, 200, 40).astype(np.uint8)] * 3)
     for own, box in product((None, depth), ([22, 22, 74, 74], [0, 90, 3, 96])):
         seen = Observation(rgb, (300, 300, 47.5, 47.5), depth=own)
-        found = _repeatable(lambda given: list(map(astuple, locate(*given, [1, 0]))), (seen, np.array(box, float)))
+        found = _repeatable(
+            lambda given: list(map(astuple, locate(*given, [[1, 0]])[0])), (seen, np.array([box], float))
+        )
         _require(len(found) == 2, "must give one hypothesis for each part that it is asked about")
         for pose, fit, evidence, _ in found:
             is_rigid = np.shape(pose) == (4, 4) and np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=1e-4)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from absynth_dsl.assets.cad_files import CadFiles
-from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.assets.geometry import symmetry, transforms
 from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.assets.geometry.store import MeshStore
 from absynth_dsl.core import (
@@ -62,6 +62,7 @@ from absynth_dsl.kinds import (
     RangeTest,
     Sample,
     SceneObjects,
+    Seen,
     Shape,
     Shot,
     Style,
@@ -91,11 +92,11 @@ __all__ = [
     "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame", "Glance", "Goal",
     "Grouping", "History", "Hypothesis", "Image", "Instances", "Item", "KeyPath", "Label", "Layout", "Length", "Lines",
     "ListedLayout", "Locator", "Look", "Mesh", "MeshStore", "Observation", "OnDevice", "Placement", "Plugin", "Pose",
-    "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng", "Sample", "SceneObjects", "Section", "Shape", "Share",
-    "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying", "Viewpoint", "added", "as_channels",
-    "boxes", "by_type", "crops", "devices", "files", "height_map", "host", "images", "inline", "kernel", "machine",
-    "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run", "suggestion", "textures",
-    "transforms",
+    "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng", "Sample", "SceneObjects", "Section", "Seen", "Shape",
+    "Share", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying", "Viewpoint", "added",
+    "as_channels", "boxes", "by_type", "crops", "devices", "files", "height_map", "host", "images", "inline", "kernel",
+    "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run", "suggestion",
+    "symmetry", "textures", "transforms",
 ]  # fmt: skip
 _HOMES = {
     "Dataset": "dataset.dataset", "Progress": "progress", "nms": "imaging.nms", "run": "api",

@@ -6,7 +6,7 @@ from absynth_dsl.kinds.clusterers import Clusterer, Grouping, Tuning
 from absynth_dsl.kinds.exporters import Exporter
 from absynth_dsl.kinds.layouts import Arrangement, Item, Layout, ListedLayout, SceneObjects
 from absynth_dsl.kinds.placements import Placement, Shot, Viewpoint
-from absynth_dsl.kinds.pose_estimators import Hypothesis, Locator, PoseEstimator, Shape
+from absynth_dsl.kinds.pose_estimators import Hypothesis, Locator, PoseEstimator, Seen, Shape
 from absynth_dsl.kinds.styles import Style, StyleStack
 from absynth_dsl.kinds.trainers import (
     Detections,
@@ -24,6 +24,6 @@ from absynth_dsl.kinds.trainers import (
 __all__ = [
     "Arrangement", "Augmentation", "Clusterer", "Detections", "Detector", "Drawn", "Example", "Exporter", "Goal",
     "Grouping", "History", "Hypothesis", "Item", "Layout", "ListedLayout", "Locator", "OnDevice", "Placement", "Plugin",
-    "PoseEstimator", "RangeTest", "Sample", "SceneObjects", "Searcher", "Shape", "Shot", "Style", "StyleStack",
+    "PoseEstimator", "RangeTest", "Sample", "SceneObjects", "Searcher", "Seen", "Shape", "Shot", "Style", "StyleStack",
     "Trainer", "Training", "Tuning", "Viewpoint",
 ]  # fmt: skip

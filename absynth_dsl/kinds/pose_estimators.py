@@ -2,9 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.core import Array
@@ -24,6 +26,14 @@ class Shape:
 
 
 @dataclass(frozen=True)
+class Seen:
+    """How a part lay in the training views, as a prior. There may be none."""
+
+    rotations: Array = field(default_factory=lambda: np.empty((0, 3, 3)))  # for a camera that is aimed at it
+    floors: Array = field(default_factory=lambda: np.empty((0, 4)))  # up in the mesh's frame, and its origin's height
+
+
+@dataclass(frozen=True)
 class Hypothesis:
     camera_from_mesh: Array  # 4x4, in mm
     fit: float  # from 0 to 1: how likely the pose is to be right
@@ -31,18 +41,16 @@ class Hypothesis:
     visible_fraction: float | None = None  # where the estimator can tell; otherwise it follows from the other poses
 
 
-type Locator = Callable[["Observation", Array, Sequence[int]], Sequence[Hypothesis]]
-"""Given a detection's box and the indices of the parts that it may be, the best pose of each. It is called from several
-threads at once."""
+type Locator = Callable[["Observation", Array, Sequence[Sequence[int]]], Sequence[Sequence[Hypothesis]]]
+"""Given a picture's (N, 4) boxes, and for each the indices of the parts that it may hold, the best pose of each."""
 
 
 class PoseEstimator(Plugin):
     """Finds where a detected part is, and how it is turned."""
 
     @abstractmethod
-    def prepare(self, shapes: Sequence[Shape], rotations: Sequence[Array], folder: Path) -> None:
-        """Write all that `load` needs. `rotations` has, for each part, the (N, 3, 3) that a camera aimed at it saw in the
-        training views, as a prior. There may be none."""
+    def prepare(self, shapes: Sequence[Shape], seen: Sequence[Seen], folder: Path) -> None:
+        """Write all that `load` needs."""
 
     @abstractmethod
     def load(self, shapes: Sequence[Shape], folder: Path, amodal: bool) -> Locator:

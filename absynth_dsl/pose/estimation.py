@@ -1,7 +1,6 @@
 """From detections to poses: which part each is, one steady pose in its CAD file's frame, and the order to pick in."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from absynth_dsl.kinds.registry import POSE_ESTIMATORS, configure
 from absynth_dsl.pose import store
 from absynth_dsl.pose.inputs import SCALE_HINT
 from absynth_dsl.pose.visibility import visible_fractions
-from absynth_dsl.system import machine
 
 MOST_CLASSES, LEAST_SHARE = 3, 0.08  # of those that are tried in a box
 EVIDENCE = 0.7  # its weight in naming, beside the detector's
@@ -39,12 +37,11 @@ class PoseModel:
     def __call__(self, found: Instances, observation: Observation) -> Instances:
         """With the columns of poses. A class, its `class_scores` and the part may change by the fit."""
         shares = np.eye(len(self._of_class))[found.classes] if found.class_scores is None else found.class_scores
-        shares = shares * np.array(list(map(bool, self._of_class))) + 1e-12 * np.array(list(map(bool, self._of_class)))
+        shares = (shares + 1e-12) * [bool(parts) for parts in self._of_class]
         tried = [_likeliest(row) for row in shares]
         candidates = [[part for own in classes for part in self._of_class[own]] for classes in tried]
         self._check_scale(found.boxes, candidates, observation)
-        with ThreadPoolExecutor(machine.cores()) as threads:
-            results = list(threads.map(lambda *own: self._locate(observation, *own), found.boxes, candidates))
+        results = self._locate(observation, found.boxes, candidates)
 
         chosen: list[tuple[str, Hypothesis]] = []
         for row, parts, hypotheses in zip(shares, candidates, results, strict=True):

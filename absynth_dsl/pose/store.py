@@ -17,7 +17,7 @@ from absynth_dsl.core import Array, Record
 from absynth_dsl.core.job import Vector
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging.observation import turned_to
-from absynth_dsl.kinds import PoseEstimator, Shape
+from absynth_dsl.kinds import PoseEstimator, Seen, Shape
 from absynth_dsl.kinds.registry import Configured
 from absynth_dsl.system import files
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from absynth_dsl.dataset.dataset import Dataset
 
 FOLDER, FILE = "pose", "pose.json"
-MOST_TRIANGLES = 8000
+MOST_TRIANGLES = 5000
 PRIOR_SCENES = 300
 
 
@@ -66,20 +66,23 @@ def write(estimator: Configured[PoseEstimator], dataset: "Dataset", folder: Path
         files.write(folder / f"meshes/{index}.npz", mesh.to_bytes())
         shapes.append(Shape(mesh, symmetries))
     (folder / "estimator").mkdir(parents=True, exist_ok=True)
-    estimator.plugin.prepare(shapes, _rotations(dataset), folder / "estimator")
+    estimator.plugin.prepare(shapes, _seen(dataset), folder / "estimator")
     files.write(
         folder / FILE, PoseCard(estimator=estimator.anywhere().as_yaml(), parts=tuple(parts)).model_dump_json(indent=1)
     )
 
 
-def _rotations(dataset: "Dataset") -> list[Array]:
-    """Of each part in the training views, for a camera that is aimed at it."""
-    seen: dict[str, list[Array]] = {name: [] for name in dataset.meshes}
-    for view in dataset.views("train", range(min(PRIOR_SCENES, dataset.scenes["train"]))):
-        for label in view.unmoved.labels:
-            if (pose := label.camera_from_part) and label.part in seen and pose.translation_mm[2] > 0:
-                seen[label.part].append(turned_to(np.array(pose.translation_mm)).T @ pose.rotation)
-    return [np.reshape(own, (-1, 3, 3)) for own in seen.values()]
+def _seen(dataset: "Dataset") -> list[Seen]:
+    rotations: dict[str, list[Array]] = {name: [] for name in dataset.meshes}
+    floors: dict[str, list[Array]] = {name: [] for name in dataset.meshes}
+    for stored in dataset.views("train", range(min(PRIOR_SCENES, dataset.scenes["train"]))):
+        view = stored.unmoved
+        floor = np.linalg.inv(transforms.matrix(view.camera.camera_from_world))[2]
+        for label in view.labels:
+            if (pose := label.camera_from_part) and label.part in floors and pose.translation_mm[2] > 0:
+                rotations[label.part].append(turned_to(np.array(pose.translation_mm)).T @ pose.rotation)
+                floors[label.part].append(floor @ transforms.matrix(pose) / [1, 1, 1, label.scale])
+    return [Seen(np.reshape(rotations[name], (-1, 3, 3)), np.reshape(floors[name], (-1, 4))) for name in dataset.meshes]
 
 
 def read(folder: Path) -> tuple[dict[str, Any], dict[str, PosedPart]]:

@@ -123,9 +123,10 @@ def _as_json(symmetries: Symmetries) -> bytes:
     return json.dumps(symmetries.as_bop()).encode()
 
 
-def find(mesh: Mesh) -> Symmetries:
-    """A symmetry's axis passes through the surface's centroid, and keeps its second moments."""
-    surface = _Surface(mesh)
+def find(mesh: Mesh, overlooked: float = 0) -> Symmetries:
+    """A symmetry's axis passes through the surface's centroid, and keeps its second moments. `overlooked` is the share
+    of the surface that may break it."""
+    surface = _Surface(mesh, overlooked)
     generators: list[tuple[Array, int]] = []
     for axis in surface.candidate_axes():
         known = Symmetries.generated(generators, surface.centre_mm)
@@ -150,7 +151,7 @@ def _extended(generators: list[tuple[Array, int]], axis: Array, order: int) -> l
 class _Surface:
     """Around its centroid."""
 
-    def __init__(self, mesh: Mesh) -> None:
+    def __init__(self, mesh: Mesh, overlooked: float) -> None:
         from scipy.spatial import KDTree
 
         rng = np.random.default_rng(0)
@@ -164,10 +165,11 @@ class _Surface:
         self._normals = self._face_normals[faces]
         self._tree = KDTree(points, balanced_tree=False, compact_nodes=False)
         self._spacing = 1.5 * math.sqrt(areas.sum() / len(points))
+        self._overlooked = overlooked
         self._tolerance = TOLERANCE * float(np.median(mesh.size_mm))
         # Small features have little area, but their share of the vertices.
         self._probes = rng.permutation(
-            np.vstack([points[:1500], rng.permutation(mesh.vertices)[:1500] - self.centre_mm])
+            np.vstack([points[:1500], rng.permutation(mesh.vertices)[: 0 if overlooked else 1500] - self.centre_mm])
         )
         integrals, length = moments(mesh), mesh.size_mm.max()
         self._spread = integrals[1:, 1:] / integrals[0, 0] * length**2 - np.outer(self.centre_mm, self.centre_mm)
@@ -214,8 +216,10 @@ class _Surface:
     def _misfits(self, rotations: Array) -> Array:
         """The Hausdorff distance, but for a few points; or infinity for what is plainly no symmetry."""
         moved = rotations @ self._spread @ rotations.mT
-        misfits = np.where(np.abs(moved - self._spread).max((1, 2)) < 0.03 * np.trace(self._spread), 0, np.inf)
-        for count, fraction in (40, 0.98), (len(self._probes), 0.998):
+        misfits = np.where(
+            np.abs(moved - self._spread).max((1, 2)) < (0.03 + self._overlooked) * np.trace(self._spread), 0, np.inf
+        )
+        for count, fraction in (40, 0.98 - 3 * self._overlooked), (len(self._probes), 0.998 - self._overlooked):
             if (rows := np.flatnonzero(misfits <= self._tolerance)).size:
                 misfits[rows] = np.quantile(self._distances(self._probes[:count] @ rotations[rows].mT), fraction, 1)
         return misfits

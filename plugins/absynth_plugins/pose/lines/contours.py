@@ -14,7 +14,7 @@ CREASE_COSINE = 0.83
 
 
 def render_points(mesh: Mesh, pose: Array, focal_px: float, side: int, counts: tuple[int, int]) -> tuple[Array, ...]:
-    """So many on the lines and on the surface, in the mesh's frame; and the render's depth and normals."""
+    """At most so many on the lines and on the surface, in the mesh's frame; and the render's depth and normals."""
     seen = portrait.perspective(mesh, pose, focal_px, side)
     return *_points(seen.depth, seen.normal, focal_px, pose, *counts), seen.depth, seen.normal
 
@@ -75,10 +75,13 @@ def _points(
 
 @kernel
 def _spread(rows: Array, count: int, side: int, focal: float, pose: Array) -> Array:
-    """So many of them, of which any first few are spread evenly too, from pixels into the mesh's frame."""
-    chosen = np.zeros((count, 7), np.float32)
-    for k in range(count if len(rows) else 0):
-        x, y, z, a, b, c, weight = rows[int((0.5 + 0.6180339887 * k) % 1 * len(rows))]
+    """At most so many, of which any first few are spread evenly too, from pixels into the mesh's frame."""
+    chosen = np.zeros((min(count, len(rows)), 7), np.float32)
+    stride = max(1, int(0.618034 * len(rows)))
+    while math.gcd(stride, len(rows)) > 1 and len(rows):
+        stride += 1
+    for k in range(len(chosen)):
+        x, y, z, a, b, c, weight = rows[k * stride % len(rows)]
         point = (
             (x - (side - 1) / 2) * z / focal - pose[0, 3],
             (y - (side - 1) / 2) * z / focal - pose[1, 3],

@@ -1,4 +1,4 @@
-"""Retrieval of views, and their refinement by Gauss-Newton steps: each point on a line moves to the best match along
+"""Refinement by Gauss-Newton steps: each point on a line moves to the best match along
 its normal (RAPiD; Harris and Stennett, 1990), and each on the surface to the measured one (point-to-plane ICP)."""
 
 import math
@@ -8,13 +8,12 @@ import numpy as np
 from absynth_dsl.plugin import Array, inline, kernel
 from absynth_plugins.pose.lines.contours import CONTOUR
 from absynth_plugins.pose.lines.evidence import BINS, LENGTH, SIDE, Evidence
+from absynth_plugins.pose.lines.retrieval import BOX, PRIOR, REGION
 from absynth_plugins.pose.lines.templates import ROLLS, Templates
 
 MIDDLE = (SIDE - 1) / 2
 WIDE, FINE = 0, 1
-REGION = 0.6  # the weight of a contour's contrast in likeness, beside its line
-PRIOR, BOX, SURFACE = 0.03, 0.8, 0.6  # the weights in a match
-MOST_MISFIT = 0.35  # the logarithm of the ratio of a view's sides to those of the box
+SURFACE = 0.6  # its weight in a match
 Triple = tuple[float, float, float]
 
 
@@ -111,51 +110,21 @@ def _onto_surface(seen: Evidence, pose: Array, points: Array, gaps: Array) -> No
             pose[axis, 3] *= factor
 
 
+@kernel
+def onto_surface(seen: Evidence, part: Templates, poses: Array, tolerance: float) -> Array:
+    """It changes the poses, and gives what the surface adds to their matches."""
+    scores, gaps = np.empty(len(poses)), np.empty(part.surface.shape[1])
+    for k in range(len(poses)):
+        points = part.surface[nearest_view(part, poses[k])[0], :20]
+        _onto_surface(seen, poses[k], points, gaps)
+        scores[k] = SURFACE * surface_support(seen, poses[k], points, 3 * tolerance)[0]
+    return scores
+
+
 @inline
 def misfit(width: float, height: float, box: Array, larger: float) -> float:
-    """`larger` is the share of it that counts where a view is larger than the box, which may lack what is hidden."""
     x, y = math.log(max(width, 1e-3) / box[0]), math.log(max(height, 1e-3) / box[1])
     return x * x * (larger if x > 0 else 1.0) + y * y * (larger if y > 0 else 1.0)
-
-
-@kernel
-def retrieve(
-    seen: Evidence, part: Templates, box: Array, distance: float, tolerance: float, larger: float
-) -> tuple[Array, Array]:
-    """The match and the pose of every distinct view and roll that could fill the box. With no `distance`, it follows from
-    the box's size."""
-    focal = seen.focal_px
-    scores, poses = np.empty(part.priors.size), np.empty((part.priors.size, 3, 4))
-    gaps = np.empty(part.surface.shape[1])
-    count = 0
-    for most in MOST_MISFIT**2, np.inf:
-        for view in range(len(part.rotations)):
-            lines, surface = part.lines[view, :48], part.surface[view, :20]
-            for roll in range(ROLLS):
-                if not part.distinct[view, roll]:
-                    continue
-                left, top, right, bottom = part.boxes[view, roll]
-                width, height = max(right - left, 1e-3), max(bottom - top, 1e-3)
-                z = distance or focal * math.sqrt((width * width + height * height) / (box[0] ** 2 + box[1] ** 2))
-                wrong = misfit(width * focal / z, height * focal / z, box, larger if distance else 1.0)
-                if wrong - 0.015 * part.priors[view, roll] > most:
-                    continue
-                pose, rotation = poses[count], part.rotations[view]
-                cosine, sine = math.cos(2 * math.pi * roll / ROLLS), math.sin(2 * math.pi * roll / ROLLS)
-                for axis in range(3):
-                    pose[0, axis] = cosine * rotation[0, axis] - sine * rotation[1, axis]
-                    pose[1, axis] = sine * rotation[0, axis] + cosine * rotation[1, axis]
-                    pose[2, axis] = rotation[2, axis]
-                pose[0, 3], pose[1, 3], pose[2, 3] = -(left + right) / 2, -(top + bottom) / 2, z
-                score = PRIOR * part.priors[view, roll] - BOX * wrong
-                if distance:
-                    _onto_surface(seen, pose, surface, gaps)
-                    score += SURFACE * surface_support(seen, pose, surface, 3 * tolerance)[0]
-                scores[count] = score + line_support(seen, WIDE, pose, lines)[0]
-                count += 1
-        if count:
-            break
-    return scores[:count], poses[:count]
 
 
 @kernel
@@ -278,18 +247,20 @@ def nearest_view(part: Templates, pose: Array) -> tuple[int, float]:
 
 
 @kernel
-def refine(seen: Evidence, part: Templates, poses: Array, box: Array, tolerance: float, larger: float) -> Array:
+def refine(
+    seen: Evidence, part: Templates, scale: int, poses: Array, box: Array, tolerance: float, larger: float
+) -> Array:
     """It changes the poses, by the points of the views nearest to them, and gives their matches."""
     scores = np.empty(len(poses))
     for k in range(len(poses)):
         pose = poses[k]
-        for scale, reach, slack in (WIDE, 8, 6), (WIDE, 6, 4), (WIDE, 4, 3), (FINE, 4, 2), (FINE, 3, 2):
+        for reach, slack in ((8, 6), (6, 4), (4, 3)) if scale == WIDE else ((4, 3), (3, 2), (3, 2)):
             view, _prior = nearest_view(part, pose)
             step(seen, scale, reach, slack * tolerance, pose, part.lines[view, : 48 + 32 * scale], part.surface[view])
         view, prior = nearest_view(part, pose)
-        support, width, height = line_support(seen, FINE, pose, part.lines[view])
+        support, width, height = line_support(seen, scale, pose, part.lines[view])
         scores[k] = support + PRIOR * prior - BOX * misfit(width, height, box, larger)
         if tolerance:
-            near, _hidden, through = surface_support(seen, pose, part.surface[view], 1.5 * tolerance)
+            near, _hidden, through = surface_support(seen, pose, part.surface[view], (2.5 - scale) * tolerance)
             scores[k] += SURFACE * (near - through)
     return scores

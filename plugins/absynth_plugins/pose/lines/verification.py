@@ -1,4 +1,4 @@
-"""How well a render of a pose explains the colours under it."""
+"""How well a render of a pose explains the colours and the depth under it."""
 
 import numpy as np
 
@@ -45,3 +45,15 @@ def shading(normal: Array, rgb: Array, likeness: Array) -> float:
     covariance = moments[1:, 1:] / moments[0, 0] - np.outer(means, means)
     slopes = np.linalg.solve(covariance[:3, :3] + 0.01 * np.eye(3), covariance[:3, 3])
     return float(slopes @ covariance[:3, 3] / (covariance[3, 3] + 2e-4))
+
+
+@kernel
+def agreeing_pixels(rendered: Array, measured: Array, tolerance: float) -> float:
+    """Those at which the depths agree, less those at which the sensor sees through the render."""
+    total = 0.0
+    for y in range(SIDE):
+        for x in range(SIDE):
+            if rendered[y, x] > 0 and measured[y, x] > 0:
+                gap = (measured[y, x] - rendered[y, x]) / tolerance
+                total += max(0.0, 1 - gap * gap) - (gap > 1.5)
+    return total
