@@ -106,6 +106,12 @@ class Project:
         return absynth.run(self.scene(**sections), settings, out=out or self.out, workers=workers, progress=progress)
 
 
+def bracket():
+    """It has no symmetry."""
+    blocks = ([60, 30, 6], [0, 0, 0]), ([6, 30, 26], [27, 0, 16]), ([14, 10, 12], [-18, 10, 9])
+    return trimesh.util.concatenate([trimesh.creation.box(size).apply_translation(at) for size, at in blocks])
+
+
 def body(mesh="box", size=(1, 1, 1), at=(0, 0, 0), part="part", rotation=None, **material):
     pose = transforms.pose(np.eye(3) if rotation is None else rotation, np.array(at, float))
     look = Material(**{"color": (0.5, 0.5, 0.5), "metallic": 0, "roughness": 1} | material)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import trimesh
+import yaml
 
 import absynth_dsl as absynth
 from absynth_dsl import engines
@@ -235,3 +236,12 @@ def test_what_cannot_be_is_named(project, assembly, sections, message):
 
 def test_a_layout_that_ignores_fixtures_is_refused(project, third_party):
     assert "would put parts through them" in refused(project, fixtures=[CUBE], layout={"type": "row"})
+
+
+@pytest.mark.parametrize("name", ["metal_bin", "tray", "assembly_check"])
+def test_the_scene_that_a_run_keeps_means_the_same(project, name):
+    spec = absynth.validate(ROOT / f"scenes/{name}.yaml")
+    again = absynth.validate(
+        project.write(yaml.safe_dump(spec.scene.model_dump(mode="json", by_alias=True, exclude_none=True)))
+    )
+    assert again.splits["train"].model_dump() == spec.splits["train"].model_dump()

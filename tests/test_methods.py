@@ -16,14 +16,14 @@ import torch
 
 import absynth_dsl as absynth
 from absynth_dsl.assets import cad
-from absynth_dsl.assets.geometry import shapes, transforms
+from absynth_dsl.assets.geometry import shapes, symmetry, transforms
 from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.assets.geometry.moments import moments
 from absynth_dsl.core import boxes
 from absynth_dsl.core.job import Light
 from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.imaging import codecs
-from absynth_dsl.kinds import Shot
+from absynth_dsl.kinds import Seen, Shape, Shot
 from absynth_dsl.kinds.registry import (
     AUGMENTATIONS,
     CLUSTERERS,
@@ -31,6 +31,7 @@ from absynth_dsl.kinds.registry import (
     GROUPS,
     LAYOUTS,
     PLACEMENTS,
+    POSE_ESTIMATORS,
     STYLES,
     TRAINERS,
 )
@@ -39,7 +40,7 @@ from absynth_dsl.pipeline import keys
 from absynth_dsl.plugin import Sample, StyleStack
 from absynth_plugins.nn import hardware
 from absynth_plugins.styles.published import networks
-from stage import ROOT, body, contents, from_above
+from stage import ROOT, body, bracket, contents, from_above, meshes
 
 FILE, RELEASED = ROOT / "tests/methods.json", ROOT / "tests/released/format_1"
 NUMBER = rb"-?\d+\.\d+(?:e-\d+)?"  # whose last digits may depend on the processor
@@ -142,8 +143,8 @@ def test_trainers(task, model, released, tmp_path, monkeypatch):
 
 
 def test_conversion():
-    meshes = [Mesh.load(model.mesh_path) for model in cad.load_models(ROOT / "scenes/parts/[gm]*", "mm")]
-    numbers = [own for mesh in meshes for own in (mesh.size_mm, moments(mesh)[0], len(mesh.vertices), len(mesh.faces))]
+    loaded = [Mesh.load(model.mesh_path) for model in cad.load_models(ROOT / "scenes/parts/[gm]*", "mm")]
+    numbers = [own for mesh in loaded for own in (mesh.size_mm, moments(mesh)[0], len(mesh.vertices), len(mesh.faces))]
     hold("conversion", cad.CONVERSION, numbers, 1e-3)
 
 
@@ -208,6 +209,21 @@ def test_placements(name):
     placement = PLACEMENTS.load(name)(**({"poses": [{"position": [90, 20, 300]}]} if name == "fixed" else {}))
     shot = Shot(0, np.array([[-50, -30, 0], [60, 40, 20]]), False, (64, 48), (70, 70, 31.5, 23.5), orthographic=False)
     hold(f"placements.{name}", placement.METHOD, vars(placement(shot, np.random.default_rng(0))).values(), 1e-3)
+
+
+@pytest.mark.parametrize("name", built_in(POSE_ESTIMATORS))
+def test_pose_estimators(name, project):
+    """What it stores. An estimate that changes by itself outdates nothing."""
+    estimator, mesh = POSE_ESTIMATORS.load(name)(), meshes()[project.mesh("bracket", bracket())]
+    estimator.prepare([Shape(mesh, symmetry.find(mesh))], [Seen()], project.folder)
+    with np.load(project.folder / "0.npz") as stored:
+        numbers = [[*own.shape, np.abs(own).mean() if own.size else 0] for _, own in sorted(stored.items())]
+    hold(f"pose_estimators.{name}", estimator.METHOD, numbers, 0.02)
+
+
+def test_symmetries():
+    found = [symmetry.find(Mesh.load(own.mesh_path)) for own in cad.load_models(ROOT / "scenes/parts", "mm")]
+    hold("symmetries", symmetry.METHOD, [[len(own.discrete), len(own.axes)] for own in found], 0)
 
 
 def test_every_built_in_plugin_has_its_own_constant_and_a_record():

@@ -14,6 +14,7 @@ from absynth_dsl.compiler.cameras import draw_camera
 from absynth_dsl.compiler.items import draw_objects
 from absynth_dsl.core import Array, Body, Job, Pose, Rng, Streams
 from absynth_dsl.core.job import Change
+from absynth_dsl.core.options import changed
 from absynth_dsl.kinds import Arrangement, Item, Layout, SceneObjects
 from absynth_dsl.spec.scene import Split
 
@@ -77,7 +78,7 @@ def _surroundings(
 
     dress = Dresser(split.camera, streams("fixtures' materials"), alike=False)
     for fixture, (item, pose) in zip(split.fixtures, objects.fixtures, strict=True):
-        yield from (shown(body, bool({"material", "color"} & fixture.model_fields_set)) for body in dress(item, pose))
+        yield from (shown(body, bool(changed(fixture, ["material", "color"]))) for body in dress(item, pose))
     rng = streams("background")
     walls = appearance.draw_container(next((item for item, _ in arrangement.container), None), extent_mm, rng)
     for item, pose in arrangement.container:

@@ -31,16 +31,24 @@ def added(default: Any, description: str, **constraints: Any) -> Any:
     """An option that released scenes lack. At its default it is in no stage's key, so their runs stay current."""
 
     def is_default(value: Any) -> bool:
-        return (value.as_yaml() if isinstance(value, Varying) else value) in (default, ())
+        return _written(value) in (default, ())
 
     return option(default, description, exclude_if=is_default, **constraints)
 
 
+def _written(value: Any) -> Any:
+    return value.as_yaml() if isinstance(value, Varying) else value
+
+
+def changed(section: BaseModel, options: Iterable[str]) -> list[str]:
+    """Those that differ from their defaults. To state a default means nothing, since a run's `spec.yaml` states all."""
+    return [name for name in options if _written(getattr(section, name)) != type(section).model_fields[name].default]
+
+
 def refuse_changed(section: BaseModel, options: Iterable[str], reason: str) -> None:
     """For a validator: options that would have no effect must not be set."""
-    for name in options:
-        if getattr(section, name) != type(section).model_fields[name].default:
-            raise ValueError(f"`{name}` {reason}")
+    for name in changed(section, options):
+        raise ValueError(f"`{name}` {reason}")
 
 
 @dataclass(frozen=True)

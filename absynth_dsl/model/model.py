@@ -74,7 +74,7 @@ class Model:
     def check_inputs(self, camera: bool, depth: bool) -> None:
         if (camera or depth) and not self.pose_model:
             raise AbsynthError(
-                "this model gives no poses; add `pose: {type: lines}` to its scene and run that again, which trains nothing"
+                "this model gives no poses; add `pose: {type: lines}` to its scene and run it, which trains nothing"
             )
         if depth and not camera:
             raise AbsynthError("depth needs the camera's calibration; give its file as --camera")

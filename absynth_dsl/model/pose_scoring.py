@@ -1,4 +1,4 @@
-"""A model's poses on labelled images, by BOP's protocol: of each part, as many estimates count as there are instances."""
+"""A model's poses on labelled images, by BOP's protocol: a part has as many estimates as it has instances."""
 
 import csv
 import io
@@ -19,6 +19,7 @@ from absynth_dsl.pose.estimation import PoseModel
 from absynth_dsl.pose.metrics import Errors, PoseRecalls, PoseScores
 
 LEAST_SCORE, SPARE = 0.02, 3  # of a detection, for it to get a pose; and how many do, for each instance
+FIT_POWER = 0.4  # in ranking estimates, since a detection's score says much the same
 
 
 @dataclass
@@ -48,7 +49,7 @@ class PoseScoring:
         likely = np.flatnonzero(found.scores >= LEAST_SCORE)[: SPARE * len(truth.parts)]
         found = self.poses(found.select(likely), seen)
         seconds += time.perf_counter() - started
-        merits = found.scores * (0.05 + found.fits)
+        merits = found.scores * found.class_scores.max(1, initial=0) * (1e-4 + found.fits) ** FIT_POWER
         self.with_depth |= seen.depth is not None
         self._all_have_depth &= true_depth is not None
         for part in np.unique(truth.parts).tolist():

@@ -57,8 +57,8 @@ def predict(
     progress: Progress | None = None,
 ) -> Predictions:
     """Detect in photographs, video files, folders of them, and cameras, until they end or `stop` is set. Annotated
-    copies go to `out`, and never replace a file. `camera` is a calibration, for poses; `depth` a picture, or a folder of
-    them with the photographs' stems, whose unit is `depth_scale` millimetres."""
+    copies go to `out`, and never replace a file. `camera` is a calibration, for poses; `depth` a picture, or a folder
+    of them with the photographs' stems, whose unit is `depth_scale` millimetres."""
     progress = progress or Progress()
     names = list(map(str, [photos] if isinstance(photos, Source) else photos))
     cameras = [name for name in names if video.is_camera(name)]

@@ -96,8 +96,8 @@ def score_splits(dataset: Dataset, device: str, progress: Progress) -> Validatio
 
 
 def _observed(view: View) -> tuple[Observation, Array | None]:
-    """With the depth that the scene's sensor reads, if it has one; and the exact depth, if that is stored. Neither is of
-    use where parts are not at their true size."""
+    """With the depth that the scene's sensor reads, if it has one; and the exact depth, if that is stored. Neither is
+    of use where parts are not at their true size."""
     true_size = all(label.scale == 1 for label in view.labels)
     frame = view.frame(["depth", "sensor_depth"] if true_size else [])
     seen = Observation(frame.rgb, transforms.lens(view.camera), view.camera.distortion, frame.sensor_depth)

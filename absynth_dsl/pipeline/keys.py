@@ -80,9 +80,12 @@ class Keys:
     def of_exporter(self, dataset: Key, exporter: Configured[Plugin]) -> Key:
         """The first method of a built-in one adds nothing, as when they were no plugins."""
         own = self.plugin(exporter)
-        return (
-            dataset if own == [FIRST_METHOD, {"type": exporter.type}] else Key(f"{dataset.current}-{files.digest(own)}")
-        )
+        if own == [FIRST_METHOD, {"type": exporter.type}]:
+            return dataset
+        current = f"{dataset.current}-{files.digest(own)}"
+        if (exporter.type, exporter.plugin.METHOD) == ("coco", 2) and not self._spec.scene.pose:
+            return Key(current, (dataset.current, *dataset.settled().earlier))  # the first lacked only `pose`
+        return Key(current)
 
     def model(self, class_map: ClassMap) -> Key:
         scene = self._spec.scene

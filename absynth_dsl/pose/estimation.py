@@ -17,8 +17,8 @@ from absynth_dsl.pose.inputs import SCALE_HINT
 from absynth_dsl.pose.visibility import visible_fractions
 
 MOST_CLASSES, LEAST_SHARE = 3, 0.08  # of those that are tried in a box
-EVIDENCE = 0.7  # its weight in naming, beside the detector's
-GOOD_FIT, FREE = 0.5, 0.9
+EVIDENCE = 0.5  # its weight in naming, beside the detector's
+POOR_FIT, GOOD_FIT, FREE = 0.3, 0.5, 0.9
 LOWER = 0.15  # what a part loses in the order for each diameter that it lies below the nearest
 PLAUSIBLE = 0.15, 2.5  # the length of a box at the measured depth, over its part's diameter
 
@@ -99,4 +99,4 @@ def pick_orders(fits: Array, visible: Array, distances_mm: Array, diameters_mm: 
     trusted = fits >= GOOD_FIT
     nearest = distances_mm.min(where=trusted, initial=distances_mm.max(initial=0))
     merit = fits * visible**2 - LOWER * ((distances_mm - nearest) / diameters_mm).clip(0, 2)
-    return np.lexsort([-merit, visible < FREE, ~trusted]).argsort() + 1
+    return np.lexsort([-merit, visible < FREE, ~trusted, fits < POOR_FIT]).argsort() + 1

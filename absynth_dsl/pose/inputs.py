@@ -34,8 +34,8 @@ def observed(rgb: Image, camera: Calibration, depth: Depth | None = None, depth_
         )
     if not camera.size and (np.abs(np.divide(camera.intrinsics[2:], size) - 0.5) > 0.15).any():
         raise AbsynthError(
-            f"the calibration's principal point is far from the middle of a {width} x {height} picture, so it may be for "
-            "another resolution; give a file that states its size"
+            f"the calibration's principal point is far from the middle of a {width} x {height} picture, so it may "
+            "be for another resolution; give a file that states its size"
         )
     return Observation(
         rgb, camera.intrinsics, camera.distortion, None if depth is None else _in_mm(depth, depth_scale, size)

@@ -91,7 +91,7 @@ class Errors:
         return 1 - matching / max(1, (seen | true_seen).sum())
 
     def hits(self, estimates: Sequence[Array], truths: Sequence[Array], observation: Observation) -> dict[str, float]:
-        """By each error, how many of the truths are found, as a mean over its thresholds. The estimates are best first."""
+        """By each error, how many of the truths are found, as a mean over its thresholds. Estimates go best first."""
         shape = len(estimates), len(truths)
         pairs = [(estimate, truth) for estimate in estimates for truth in truths]
         # Poses that are a diameter apart are right by no error but the projection's.

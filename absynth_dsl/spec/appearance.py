@@ -20,6 +20,7 @@ from absynth_dsl.core.options import (
     names,
     option,
     reals,
+    refuse_changed,
 )
 from absynth_dsl.errors import suggestion
 
@@ -128,9 +129,9 @@ class Background(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        for key in ("images", "generated", "pictures") if self.plate else ():
-            if key in self.model_fields_set:
-                raise ValueError(f"give `plate` or `{key}`, not both; `null` removes one that is inherited")
+        if self.plate:
+            reason = "cannot go with `plate`; `null` removes one that is inherited"
+            refuse_changed(self, ["images", "generated", "pictures"], reason)
         return self
 
 
@@ -155,9 +156,8 @@ class Lights(Section):
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        for key in ("position", "azimuth", "elevation", "distance") if self.at else ():
-            if key in self.model_fields_set:
-                raise ValueError(f"give `at` or `{key}`, not both")
+        if self.at:
+            refuse_changed(self, ["position", "azimuth", "elevation", "distance"], "cannot go with `at`")
         return self
 
 

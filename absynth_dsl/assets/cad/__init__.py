@@ -152,7 +152,7 @@ def _load_file(path: Path, unit: Unit | None, split: bool) -> list[CadPart]:
     # The first conversion counted no texture of a PLY or a GLB file, and took no unit for glTF that a pattern found.
     earlier.append(files.digest(1, suffix, contents[:1], unit, split))
     earlier.append(files.digest(1, suffix, contents, None, split))
-    index = files.cached(f"meshes/{key}.json", lambda: _convert(path, unit, split, key))
+    index = files.cached(f"meshes/{key}.bodies.json", lambda: _convert(path, unit, split, key))
     found = json.loads(index.read_bytes())
     stem = os.fsencode(path.stem).decode(errors="replace")
     models = []

@@ -128,10 +128,12 @@ def find(mesh: Mesh, overlooked: float = 0) -> Symmetries:
     of the surface that may break it."""
     surface = _Surface(mesh, overlooked)
     generators: list[tuple[Array, int]] = []
+    tried: list[Array] = []
     for axis in surface.candidate_axes():
         known = Symmetries.generated(generators, surface.centre_mm)
-        if any(np.abs(known.discrete @ own @ axis).max() > 0.999 for own, _ in generators):
+        if any(np.abs(known.discrete @ own @ axis).max() > 0.999 for own in tried):
             continue
+        tried.append(axis)
         if (order := surface.order(axis)) != 1:
             generators = _extended(generators, axis, order)
             if (flip := surface.flip_across(axis, order)) is not None:
@@ -173,6 +175,22 @@ class _Surface:
         )
         integrals, length = moments(mesh), mesh.size_mm.max()
         self._spread = integrals[1:, 1:] / integrals[0, 0] * length**2 - np.outer(self.centre_mm, self.centre_mm)
+        if overlooked:
+            shift = min(map(self._off_centre, self.candidate_axes()), key=lambda pair: pair[1])[0]
+            self.centre_mm, self._probes = self.centre_mm + shift, self._probes - shift
+            self._tree = KDTree(points - shift, balanced_tree=False, compact_nodes=False)
+
+    def _off_centre(self, axis: Array) -> tuple[Array, float]:
+        """A feature that is overlooked has moved the centroid off the axis. Where that lies, by robust ICP of a half
+        turn, and the misfit that is left."""
+        turned, shift = self._probes[:200] @ transforms.about(axis, 180).T, np.zeros(3)
+        for _ in range(8):
+            nearest = self._tree.query(turned + shift, distance_upper_bound=8 * self._tolerance)[1] % self._tree.n
+            normals = self._normals[nearest] - np.outer(self._normals[nearest] @ axis, axis)
+            gaps = ((self._tree.data[nearest] - turned - shift) * self._normals[nearest]).sum(1)
+            weighted = normals.T / (1 + (gaps / self._tolerance) ** 2)
+            shift += np.linalg.solve(weighted @ normals + np.eye(3), weighted @ gaps)
+        return shift / 2, float(self._distances(turned + shift).mean())
 
     def candidate_axes(self) -> Iterator[Array]:
         """The principal ones, the most distinct first; then the file's own, and the normals of the largest faces."""

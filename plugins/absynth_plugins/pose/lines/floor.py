@@ -10,14 +10,14 @@ from absynth_dsl.plugin import Array, Mesh, transforms
 
 MOST_RESTING, LEAST_SHARE = 8, 0.9  # poses that a part may have, and the share of its instances that they must hold
 SAME_DEG, AGREEING_DEG = 3, 14
-LEAST_PARTS, LEAST_FIT = 3, 0.15
+LEAST_PARTS, LEAST_FIT = 3, 0.5
 MOST_SHIFT = 0.15  # of the distance, beyond which a part is not on the floor
 TRUST = 0.75, 0.6  # in the floor, against the picture: for a part's tilt, and for its distance
 
 
 def resting_poses(mesh: Mesh, floors: Array, symmetries: Array) -> Array:
-    """(N, 4): the floor's normal in the mesh's frame, and the origin's height. There are none if it lies in piles, or in
-    too many ways."""
+    """(N, 4): the floor's normal in the mesh's frame, and the origin's height. There are none if it lies in piles, or
+    in too many ways."""
     lowest = np.array([(mesh.vertices @ up).min() for up in floors[:200, :3]])
     left = floors[:200][np.abs(floors[:200, 3] + lowest) < 0.02 * mesh.size_mm.max()]
     found = []
@@ -46,6 +46,7 @@ class Floor(NamedTuple):
         rows = [n for n in np.argsort(-fits)[:30] if fits[n] >= LEAST_FIT and len(resting[n])]
         if len(rows) < LEAST_PARTS:
             return None
+        fits = fits**4  # a pose that is only likely right is often tilted
         normals = [resting[n][:, :3] @ poses[n][:3, :3].T for n in rows]
         tried = np.concatenate([own[own @ poses[n][:3, 3] < 0] for own, n in zip(normals, rows, strict=True)])
         if not len(tried):

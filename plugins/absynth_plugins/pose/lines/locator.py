@@ -16,7 +16,7 @@ from absynth_plugins.pose.lines.search import Box, Search
 from absynth_plugins.pose.lines.templates import Templates
 
 HIDDEN_SHARE = 0.25  # of the misfit of a view that is larger than a visible box
-SURE = 0.8  # a fit that needs no second search
+SURE = 0.97  # a fit that needs no second search
 OFF_FLOOR = 3  # the evidence against a pose that does not lie on the floor
 
 

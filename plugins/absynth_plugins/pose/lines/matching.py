@@ -149,7 +149,7 @@ def diverse(order: Array, poses: Array, count: int, least_deg: float) -> Array:
 
 @inline
 def _accumulate(system: Array, arm: Triple, gradient: Triple, lever: float, residual: float, weight: float) -> None:
-    """One row of the normal equations. The unknowns are a rotation about the origin times `lever`, and a translation."""
+    """One row of the normal equations. The unknowns are a rotation about the origin times `lever`, and a shift."""
     x, y, z = arm
     a, b, c = gradient
     row = (y * c - z * b) / lever, (z * a - x * c) / lever, (x * b - y * a) / lever, a, b, c, residual

@@ -18,7 +18,7 @@ RETRIEVED = 8, 25  # for each hypothesis: without depth, and with it
 POINTS = 240, 400  # of a render: on its lines, and on its surface
 LEAST_READINGS = 0.04  # of the middle of a box, for its depth to count
 USUAL_SUPPORT, LINE_PIXELS, DEPTH_PIXELS = 0.35, 5, 6  # for telling near symmetries apart: so many pixels are one nat
-UNDECIDED = 0.4  # the share of its fit that a pose loses if a near symmetry suits the picture as well
+UNDECIDED = 0.6  # the share of its fit that a pose loses if a near symmetry suits the picture as well
 
 
 class Cues(NamedTuple):
@@ -31,13 +31,14 @@ class Cues(NamedTuple):
     near: float = 0
     hidden: float = 0
     through: float = 0
+    sunk: float = 0
 
 
-WEIGHTS = Cues(lines=8, prior=1, misfit=-4, separation=4, overlap=3, shading=4, near=8, hidden=0, through=-8)
+WEIGHTS = Cues(lines=8, prior=1, misfit=-2, separation=4, overlap=2, shading=4, near=8, hidden=0, through=-8, sunk=-4)
 # The logit of the fit, by each cue and a constant: without depth, and with it.
 FIT = (
-    (Cues(lines=8, prior=1, misfit=-4, separation=4, overlap=3, shading=4), -10),
-    (Cues(lines=2, prior=0, misfit=-4, separation=0, overlap=0, shading=0, near=10, through=-15), -6),
+    (Cues(lines=7.2, prior=0.9, misfit=-2, separation=3.6, overlap=1.8, shading=3.6), -7.3),
+    (Cues(lines=2, prior=0, misfit=-4, separation=0, overlap=0, shading=0, near=10, through=-15, sunk=-10), -6),
 )
 
 
@@ -101,7 +102,8 @@ class Search:
             matching.misfit(width, height, glance.box_px, self._larger),
             *verification.separation(depth, self._box.colors, likeness),
             verification.shading(normal, glance.rgb, likeness),
-            *(matching.surface_support(seen, pose[:3], surface, tolerance) if tolerance else ()),
+            *(matching.surface_support(seen, pose[:3], surface, tolerance) if tolerance else (0, 0, 0)),
+            tolerance and verification.sunk(seen, pose, lines, surface, self._mesh.vertices, tolerance),
         )
 
     def _among_near_symmetries(self, pose: Array) -> tuple[Array, float]:

@@ -15,7 +15,7 @@ SIDE, DISTANCE = 96, 12  # of the renders: in pixels, and in the part's radii
 POINTS = 80, 40  # of a view: on its lines, and on its surface
 LEAST_SEEN, MOST_SEEN = 30, 600  # rotations, for a prior
 PRIOR_DEG, LEAST_PRIOR = 22, 0.01
-SMALL_FEATURES, MOST_NEAR = 0.06, 40  # the share of the surface that a near symmetry may break; and their number
+SMALL_FEATURES, MOST_NEAR = 0.12, 40  # the share of the surface that a near symmetry may break; and their number
 _ROLLS = np.array([transforms.about_z(360 * step / ROLLS) for step in range(ROLLS)])
 
 

@@ -3,7 +3,10 @@
 import numpy as np
 
 from absynth_dsl.plugin import Array, kernel
-from absynth_plugins.pose.lines.evidence import COLOR_BINS, SIDE
+from absynth_plugins.pose.lines.contours import CONTOUR
+from absynth_plugins.pose.lines.evidence import COLOR_BINS, SIDE, Evidence
+
+BESIDE_PX, USUAL_FLUSH = 5, 0.5  # past a sensor's blurred edge; and the share of an outline that may touch neighbours
 
 
 @kernel
@@ -57,3 +60,17 @@ def agreeing_pixels(rendered: Array, measured: Array, tolerance: float) -> float
                 gap = (measured[y, x] - rendered[y, x]) / tolerance
                 total += max(0.0, 1 - gap * gap) - (gap > 1.5)
     return total
+
+
+def sunk(seen: Evidence, pose: Array, lines: Array, surface: Array, vertices: Array, tolerance: float) -> float:
+    """From 0 to 1. A flat face fits any floor or wall, but the readings then run on past the outline of a thick part."""
+    facing, outline = surface[:, 3:6].sum(0), lines[lines[:, 6] == CONTOUR]
+    facing /= np.linalg.norm(facing) + 1e-9
+    points = outline[:, :3] @ pose[:3, :3].T + pose[:3, 3]
+    pixels = points[:, :2] / points[:, 2:] * seen.focal_px + BESIDE_PX * outline[:, 3:6] @ pose[:2, :3].T + SIDE / 2
+    x, y = pixels.clip(0, SIDE - 1).astype(int).T
+    measured = seen.depth[y, x]
+    is_thick = outline[:, :3] @ facing - (vertices @ facing).min() > 4 * tolerance
+    flush = (is_thick & (np.abs(measured - points[:, 2]) < 3 * tolerance)).sum()
+    share = flush / (np.count_nonzero(measured) + 0.1 * len(measured) + 1e-9)
+    return max(0.0, float(share - USUAL_FLUSH) / (1 - USUAL_FLUSH))
