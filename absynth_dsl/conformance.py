@@ -122,7 +122,7 @@ def _pose_estimator(estimator: PoseEstimator, mesh: Mesh, folder: Path) -> None:
     for own, box in product((None, depth), ([22, 22, 74, 74], [0, 90, 3, 96])):
         seen = Observation(rgb, (300, 300, 47.5, 47.5), depth=own)
         found = _repeatable(
-            lambda given: list(map(astuple, locate(*given, [[1, 0]])[0])), (seen, np.array([box], float))
+            lambda given: list(map(astuple, locate(given[0], given[1], [[1, 0]])[0])), (seen, np.array([box], float))
         )
         _require(len(found) == 2, "must give one hypothesis for each part that it is asked about")
         for pose, fit, evidence, _ in found:

@@ -11,12 +11,14 @@ import trimesh
 
 import absynth_dsl as absynth
 from absynth_dsl import conformance
+from absynth_dsl.assets.geometry import symmetry, transforms
 from absynth_dsl.core import Instances
 from absynth_dsl.imaging.observation import Observation
 from absynth_dsl.model.model import Model
 from absynth_dsl.pose.estimation import pick_orders
-from absynth_plugins.pose.lines import Lines
-from stage import Project, bracket
+from absynth_plugins.pose.lines import Lines, templates
+from absynth_plugins.pose.lines.floor import Floor
+from stage import Project, bracket, meshes
 
 ORIGIN = np.array([300, -120, 45.0])  # of the brackets' files, far from the parts
 LENS = {"fx": 700, "fy": 700, "cx": 245, "cy": 175}
@@ -109,6 +111,20 @@ def test_a_box_with_no_part_fits_badly(brackets, with_depth):
     assert np.mean(posed(brackets, elsewhere)[2] < 0.5) >= 0.9
 
 
+def test_a_part_that_the_depth_misses_is_not_trusted(brackets):
+    assert posed(brackets, lambda seen: replace(seen, depth=0 * seen.depth))[2].max() < 0.3
+
+
+def test_a_small_feature_leaves_near_symmetries(project):
+    """They are found although it has moved the centroid off the axis."""
+    stub = trimesh.creation.box([5, 4, 4]).apply_translation([9, 0, 3])
+    knob = trimesh.util.concatenate([trimesh.creation.cylinder(9, 14, sections=48), stub])
+    mesh = meshes()[project.mesh("knob", knob)]
+    assert not len(symmetry.find(mesh).axes)
+    near = symmetry.find(mesh, templates.SMALL_FEATURES)
+    assert [*np.abs(near.axes[0]), *near.centre_mm[:2]] == pytest.approx([0, 0, 1, -1.25, 0], abs=0.08)
+
+
 def test_the_lens_is_respected(brackets):
     right, wrong = (posed(brackets, lambda seen, own=own: replace(seen, **own))[0] for own in ({}, {"distortion": ()}))
     assert wrong.mean() > 3 * right.mean()
@@ -156,5 +172,20 @@ def test_a_glance_is_a_pinhole_view_of_the_box():
     assert np.eye(3) == pytest.approx(glance.camera_from_glance @ glance.camera_from_glance.T)
 
 
+@pytest.mark.slow
 def test_it_conforms():
     conformance.check(Lines(hypotheses=8))
+
+
+def test_parts_agree_on_their_floor_and_settle_on_it():
+    resting, tilt = np.array([[0, 0, 1, 10.0]]), transforms.about((1, 0, 0), 130)
+    floor = transforms.shift([0, 0, 800])
+    floor[:3, :3] = tilt
+    poses = [floor @ transforms.shift([x, y, 10]) for x, y in [(0, 0), (100, 50), (-80, 20), (30, -90)]]
+    wrong = poses[0].copy()
+    wrong[:3] = np.column_stack([transforms.about((0, 1, 0), 8) @ tilt, 1.1 * wrong[:3, 3]])
+    agreed = Floor.agreed([*poses, wrong], np.array([0.95] * 4 + [0.55]), [resting] * 5)
+    assert [*agreed.normal, agreed.offset_mm / 800] == pytest.approx([*tilt[:, 2], tilt[2, 2]], abs=0.01)
+    settled = agreed.settled(wrong, resting)
+    assert agreed.tilts_deg(settled[:3, :3], resting) < 2.5 and np.linalg.norm((settled - poses[0])[:3, 3]) < 40
+    assert Floor.agreed(poses[:2], np.ones(2), [resting] * 2) is None

@@ -3,13 +3,18 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import absynth_dsl as absynth
-from absynth_dsl.core import Job
+from absynth_dsl.assets.geometry import transforms
+from absynth_dsl.core import Instances, Job
 from absynth_dsl.dataset.store import SceneFolder
+from absynth_dsl.engines import portrait
 from absynth_dsl.imaging import masks
+from absynth_dsl.imaging.observation import Observation
 from absynth_dsl.system import files
+from absynth_plugins.pose.lines import evidence
 from absynth_plugins.trainers.yolo import networks
 from absynth_plugins.trainers.yolo.cascade import graphs, pretrained, storage
 from absynth_plugins.trainers.yolo.classification import bodies, classifier
@@ -109,3 +114,20 @@ def test_a_saved_cascade_still_fits_our_networks(tmp_path):
         == "918d90b10b09dea8b410b49a"
     )
     assert storage.GRAPHS == ("proposer.onnx", "refiner.onnx", "head.onnx")
+
+
+def test_a_released_pose_estimator_still_finds_its_part(tmp_path):
+    """Its ONNX graph, which holds all that it needs, is too large to keep here."""
+    model = shutil.copytree(RELEASED.parent / "format_3/run/model", tmp_path / "model")
+    evidence.write_graph(shutil.copytree(RELEASED.parent / "format_3/pose", model / "pose") / "estimator")
+    estimate = absynth.load_model(model).pose_model()
+    [part] = estimate.parts.values()
+    truth = transforms.shift([0, 0, 300])
+    truth[:3, :3] = transforms.about((1, 0, 0), 140)
+    seen = portrait.perspective(part.shape.mesh, truth, 500, 160)
+    rgb = np.dstack([(40 - 200 * seen.normal[2] * (seen.depth > 0)).clip(0, 255).astype(np.uint8)] * 3)
+    rows, columns = np.nonzero(seen.depth)
+    box = Instances(np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1.0]]), np.array([1]))
+    [pose] = estimate(box, Observation(rgb, (500, 500, 79.5, 79.5), depth=seen.depth)).poses
+    assert (pose @ np.linalg.inv(part.mesh_from_file))[:3, 3] == pytest.approx([0, 0, 300], abs=0.5)
+    assert abs(pose[:3, 2] @ truth[:3, 2]) > 0.999

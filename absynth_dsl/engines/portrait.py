@@ -1,5 +1,7 @@
 """One part by itself."""
 
+from typing import Any
+
 import numpy as np
 
 from absynth_dsl.assets.geometry import transforms
@@ -36,7 +38,7 @@ def gbuffer(mesh: Mesh, camera_from_mesh: Array, centre_mm: Array, width_mm: flo
 def perspective(mesh: Mesh, camera_from_mesh: Array, focal_px: float, side: int) -> GBuffer:
     """`camera_from_mesh` is a 4x4 pose, and the principal point is the middle of the square."""
     middle = (side - 1) / 2
-    lens = {"width": side, "height": side, "fx": focal_px, "fy": focal_px, "cx": middle, "cy": middle}
+    lens: Any = {"width": side, "height": side, "fx": focal_px, "fy": focal_px, "cx": middle, "cy": middle}
     canvas = Canvas(Camera(camera_from_world=Pose(), near_mm=mesh.size_mm.max() / 100, effects=Effects(), **lens))
     canvas.draw(mesh, camera_from_mesh)
     return canvas.gbuffer()

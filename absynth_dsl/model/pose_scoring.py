@@ -60,7 +60,7 @@ class PoseScoring:
             rows = [row for row in np.argsort(-merits, kind="stable") if found.parts[row] == part][: len(truths)]
             estimates = found.poses[rows] @ file_from_mesh
             hits = self._errors_of(name).hits(list(estimates), list(truths), replace(seen, depth=true_depth))
-            self._hits[name].update(hits | {"instances": len(truths)})  # type: ignore[arg-type]
+            self._hits[name].update(hits | {"instances": len(truths)})
             number = self.objects[name].id if name in self.objects else list(self.poses.parts).index(name) + 1
             for pose, merit in zip(estimates @ np.linalg.inv(theirs_from_mesh), merits[rows], strict=True):
                 rotation, translation = (

@@ -44,13 +44,13 @@ class PoseModel:
         results = self._locate(observation, found.boxes, candidates)
 
         chosen: list[tuple[str, Hypothesis]] = []
-        for row, parts, hypotheses in zip(shares, candidates, results, strict=True):
-            classes = np.array([self._index.of_part[self._names[part]][0] for part in parts])
+        for row, indices, hypotheses in zip(shares, candidates, results, strict=True):
+            classes = np.array([self._index.of_part[self._names[part]][0] for part in indices])
             evidence = np.array([own.evidence for own in hypotheses])
             odds = row[classes] * np.exp(EVIDENCE * (evidence - evidence.max()))
             np.maximum.at(by_class := np.zeros_like(row), classes, odds)
             row[classes] = by_class[classes] / by_class.sum() * row[np.unique(classes)].sum()
-            chosen.append((self._names[parts[odds.argmax()]], hypotheses[odds.argmax()]))
+            chosen.append((self._names[indices[odds.argmax()]], hypotheses[odds.argmax()]))
         parts = [self.parts[name] for name, _ in chosen]
         poses = [
             part.shape.symmetries.steady(own.camera_from_mesh) for part, (_, own) in zip(parts, chosen, strict=True)

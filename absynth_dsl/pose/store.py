@@ -52,12 +52,8 @@ def write(estimator: Configured[PoseEstimator], dataset: "Dataset", folder: Path
     parts, shapes = [], []
     for index, (name, path) in enumerate(dataset.meshes.items()):
         mesh, symmetries = Mesh.load(path), dataset.symmetries(name)
-        stored = {
-            "centre_mm": dataset.centres[name],
-            "diameter_mm": mesh.diameter_mm(),
-            "symmetries": symmetries.as_bop(),
-        }
-        parts.append(StoredPart(name=name, **stored))
+        sizes = {"centre_mm": dataset.centres[name], "diameter_mm": mesh.diameter_mm()}
+        parts.append(StoredPart.model_validate(sizes | {"name": name, "symmetries": symmetries.as_bop()}))
         mesh = Mesh(mesh.vertices, mesh.faces, mesh.normals, mesh.colors[:0], mesh.closed)
         if len(mesh.faces) > MOST_TRIANGLES:
             from absynth_dsl.assets.geometry.simplify import simplified

@@ -66,9 +66,7 @@ class DatasetObject:
     """What a dataset's poses are of."""
 
     id: int
-    centre_mm: tuple[float, ...] | None = (
-        None  # of the bounding box, in the poses' frame; None if that is the CAD file's
-    )
+    centre_mm: tuple[float, ...] | None = None  # of the bounding box, in the poses' frame; None for the CAD file's
     info: dict[str, Any] | None = None  # its entry in BOP's `models_info.json`
 
     @classmethod

@@ -49,8 +49,8 @@ def gather(glance: Glance, draw: Graph) -> tuple[Evidence, Array]:
     x, y = (cv2.Scharr(blurred, -1, *order) for order in ((1, 0), (0, 1)))
     tensor = cv2.GaussianBlur(cv2.merge([x * x - y * y, 2 * x * y]), (7, 7), 1.3)
     smooth = cv2.GaussianBlur(glance.rgb, (3, 3), 0.7)
-    gradients = (cv2.Sobel(smooth, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
-    sharp = _by_direction(ink, tensor, *gradients, glance.inside)
+    across, down = (cv2.Sobel(smooth, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    sharp = _by_direction(ink, tensor, across, down, glance.inside)
     fine = cv2.GaussianBlur(sharp, (5, 5), FINE)
     wide = cv2.resize(cv2.GaussianBlur(cv2.resize(fine, None, fx=0.5, fy=0.5), (7, 7), WIDE / 2), (SIDE, SIDE))
 

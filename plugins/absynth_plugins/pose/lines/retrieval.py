@@ -60,9 +60,8 @@ def retrieve(
 @kernel
 def _supports(table: Array, part: Templates, views: Array, rolls: Array, middles: Array, factors: Array) -> Array:
     scores = np.empty(len(views))
-    flat = np.empty(
-        (5, POINTS), np.float32
-    )  # of the view in hand: x, y, the direction, its first plane, and the weight
+    # Of the view in hand: x, y, the direction, its first plane, and the weight.
+    flat = np.empty((5, POINTS), np.float32)
     places = np.empty(POINTS, np.uint32)
     last, centre = np.float32(HALF - 1), np.float32(HALF / 2 + 0.25)
     for row in range(len(views)):

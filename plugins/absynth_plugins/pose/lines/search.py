@@ -19,6 +19,7 @@ POINTS = 240, 400  # of a render: on its lines, and on its surface
 LEAST_READINGS = 0.04  # of the middle of a box, for its depth to count
 USUAL_SUPPORT, LINE_PIXELS, DEPTH_PIXELS = 0.35, 5, 6  # for telling near symmetries apart: so many pixels are one nat
 UNDECIDED = 0.6  # the share of its fit that a pose loses if a near symmetry suits the picture as well
+UNMEASURED = 0.29  # the share that it keeps if the depth has no reading on it
 
 
 class Cues(NamedTuple):
@@ -70,6 +71,8 @@ class Search:
             cues = self.verified(pose)
         weights, constant = FIT[bool(self._distance)]
         fit = (1 - UNDECIDED * (1 - certainty)) / (1 + math.exp(min(-constant - np.dot(weights, cues), 50)))
+        if self._box.glance.depth is not None and not self._distance:
+            fit *= UNMEASURED
         pose[:3] = self._box.glance.camera_from_glance @ pose[:3]
         return Hypothesis(pose, fit, float(np.dot(WEIGHTS, cues)), 1 - cues.hidden if self._distance else None)
 
@@ -96,15 +99,18 @@ class Search:
             matching.step(seen, FINE, reach, slack * tolerance, pose[:3], lines, surface)
         support, width, height = matching.line_support(seen, FINE, pose[:3], lines)
         likeness = seen.likeness[FINE]
-        return Cues(
+        cues = Cues(
             support,
             matching.nearest_view(self._part, pose[:3])[1],
             matching.misfit(width, height, glance.box_px, self._larger),
             *verification.separation(depth, self._box.colors, likeness),
             verification.shading(normal, glance.rgb, likeness),
-            *(matching.surface_support(seen, pose[:3], surface, tolerance) if tolerance else (0, 0, 0)),
-            tolerance and verification.sunk(seen, pose, lines, surface, self._mesh.vertices, tolerance),
         )
+        if not tolerance:
+            return cues
+        near, hidden, through = matching.surface_support(seen, pose[:3], surface, tolerance)
+        sunk = verification.sunk(seen, pose, lines, surface, self._mesh.vertices, tolerance)
+        return cues._replace(near=near, hidden=hidden, through=through, sunk=sunk)
 
     def _among_near_symmetries(self, pose: Array) -> tuple[Array, float]:
         """Only a small feature, such as a set screw's hole, tells them apart, so every pixel counts. With the
@@ -114,9 +120,8 @@ class Search:
         for row, own in enumerate(poses):
             lines, _, depth, _ = render_points(self._mesh, own, seen.focal_px, SIDE, (SIDE**2, 0))
             support = matching.line_support(seen, FINE, own[:3], lines)[0]
-            nats[row] = (support - USUAL_SUPPORT) * lines[:, 6].sum() / LINE_PIXELS + matching.nearest_view(
-                self._part, own[:3]
-            )[1]
+            prior = matching.nearest_view(self._part, own[:3])[1]
+            nats[row] = (support - USUAL_SUPPORT) * lines[:, 6].sum() / LINE_PIXELS + prior
             if self._tolerance:
                 nats[row] += verification.agreeing_pixels(depth, seen.depth, self._tolerance) / DEPTH_PIXELS
         return poses[nats.argmax()], float(1 / np.exp(nats - nats.max()).sum())

@@ -63,7 +63,7 @@ def agreeing_pixels(rendered: Array, measured: Array, tolerance: float) -> float
 
 
 def sunk(seen: Evidence, pose: Array, lines: Array, surface: Array, vertices: Array, tolerance: float) -> float:
-    """From 0 to 1. A flat face fits any floor or wall, but the readings then run on past the outline of a thick part."""
+    """From 0 to 1. A flat face fits any floor or wall, but the readings then run on past a thick part's outline."""
     facing, outline = surface[:, 3:6].sum(0), lines[lines[:, 6] == CONTOUR]
     facing /= np.linalg.norm(facing) + 1e-9
     points = outline[:, :3] @ pose[:3, :3].T + pose[:3, 3]
