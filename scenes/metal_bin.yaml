@@ -41,4 +41,4 @@ splits:
 
 labels: {min_visibility: 0.4}
 train: {type: yolo, task: segment, minutes: 10}
-pose: {type: lines}          # `predict --camera FILE --depth FOLDER` then gives poses, and an order to pick in
+# pose: {type: lines}        # `predict --camera FILE --depth FOLDER` then gives poses, and an order to pick in
