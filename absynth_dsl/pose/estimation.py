@@ -17,7 +17,6 @@ from absynth_dsl.pose.inputs import SCALE_HINT
 from absynth_dsl.pose.visibility import visible_fractions
 
 MOST_CLASSES, LEAST_SHARE = 3, 0.08  # of those that are tried in a box
-EVIDENCE = 0.5  # its weight in naming, beside the detector's
 POOR_FIT, GOOD_FIT, FREE = 0.3, 0.5, 0.9
 LOWER = 0.15  # what a part loses in the order for each diameter that it lies below the nearest
 PLAUSIBLE = 0.15, 2.5  # the length of a box at the measured depth, over its part's diameter
@@ -47,7 +46,7 @@ class PoseModel:
         for row, indices, hypotheses in zip(shares, candidates, results, strict=True):
             classes = np.array([self._index.of_part[self._names[part]][0] for part in indices])
             evidence = np.array([own.evidence for own in hypotheses])
-            odds = row[classes] * np.exp(EVIDENCE * (evidence - evidence.max()))
+            odds = row[classes] * np.exp(evidence - evidence.max())
             np.maximum.at(by_class := np.zeros_like(row), classes, odds)
             row[classes] = by_class[classes] / by_class.sum() * row[np.unique(classes)].sum()
             chosen.append((self._names[indices[odds.argmax()]], hypotheses[odds.argmax()]))

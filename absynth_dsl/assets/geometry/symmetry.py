@@ -182,7 +182,7 @@ class _Surface:
 
     def _off_centre(self, axis: Array) -> tuple[Array, float]:
         """A feature that is overlooked has moved the centroid off the axis. Where that lies, by robust ICP of a half
-        turn, and the misfit that is left."""
+        turn; and the misfit of that and a quarter turn, by which a round axis wins."""
         turned, shift = self._probes[:200] @ transforms.about(axis, 180).T, np.zeros(3)
         for _ in range(8):
             nearest = self._tree.query(turned + shift, distance_upper_bound=8 * self._tolerance)[1] % self._tree.n
@@ -190,7 +190,8 @@ class _Surface:
             gaps = ((self._tree.data[nearest] - turned - shift) * self._normals[nearest]).sum(1)
             weighted = normals.T / (1 + (gaps / self._tolerance) ** 2)
             shift += np.linalg.solve(weighted @ normals + np.eye(3), weighted @ gaps)
-        return shift / 2, float(self._distances(turned + shift).mean())
+        quarter = (self._probes[:200] - shift / 2) @ transforms.about(axis, 90).T + shift / 2
+        return shift / 2, float(self._distances(np.array([turned + shift, quarter])).mean())
 
     def candidate_axes(self) -> Iterator[Array]:
         """The principal ones, the most distinct first; then the file's own, and the normals of the largest faces."""

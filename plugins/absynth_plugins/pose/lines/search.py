@@ -39,7 +39,7 @@ WEIGHTS = Cues(lines=8, prior=1, misfit=-2, separation=4, overlap=2, shading=4, 
 # The logit of the fit, by each cue and a constant: without depth, and with it.
 FIT = (
     (Cues(lines=7.2, prior=0.9, misfit=-2, separation=3.6, overlap=1.8, shading=3.6), -7.3),
-    (Cues(lines=2, prior=0, misfit=-4, separation=0, overlap=0, shading=0, near=10, through=-15, sunk=-10), -6),
+    (Cues(lines=2, prior=0, misfit=-4, separation=0, overlap=0, shading=0, near=10, through=-15, sunk=-12), -6),
 )
 
 
@@ -110,6 +110,7 @@ class Search:
             return cues
         near, hidden, through = matching.surface_support(seen, pose[:3], surface, tolerance)
         sunk = verification.sunk(seen, pose, lines, surface, self._mesh.vertices, tolerance)
+        sunk *= min(max(1.5 - 2 * support, 0), 1)  # parts that are packed flush still show their outlines
         return cues._replace(near=near, hidden=hidden, through=through, sunk=sunk)
 
     def _among_near_symmetries(self, pose: Array) -> tuple[Array, float]:

@@ -64,13 +64,18 @@ def agreeing_pixels(rendered: Array, measured: Array, tolerance: float) -> float
 
 def sunk(seen: Evidence, pose: Array, lines: Array, surface: Array, vertices: Array, tolerance: float) -> float:
     """From 0 to 1. A flat face fits any floor or wall, but the readings then run on past a thick part's outline."""
-    facing, outline = surface[:, 3:6].sum(0), lines[lines[:, 6] == CONTOUR]
-    facing /= np.linalg.norm(facing) + 1e-9
+    outline, normals = lines[lines[:, 6] == CONTOUR], surface[:, 3:6]
+    if not (len(outline) and len(surface)):
+        return 0
+    parallel = normals[:20] @ normals.T > 0.99
+    face = parallel.sum(1).argmax()
+    level = np.median(surface[parallel[face], :3] @ normals[face])
+    if level - (vertices @ normals[face]).min() < 4 * tolerance:
+        return 0
     points = outline[:, :3] @ pose[:3, :3].T + pose[:3, 3]
-    pixels = points[:, :2] / points[:, 2:] * seen.focal_px + BESIDE_PX * outline[:, 3:6] @ pose[:2, :3].T + SIDE / 2
-    x, y = pixels.clip(0, SIDE - 1).astype(int).T
-    measured = seen.depth[y, x]
-    is_thick = outline[:, :3] @ facing - (vertices @ facing).min() > 4 * tolerance
-    flush = (is_thick & (np.abs(measured - points[:, 2]) < 3 * tolerance)).sum()
-    share = flush / (np.count_nonzero(measured) + 0.1 * len(measured) + 1e-9)
-    return max(0.0, float(share - USUAL_FLUSH) / (1 - USUAL_FLUSH))
+    slopes = points[:, :2] / points[:, 2:] + BESIDE_PX / seen.focal_px * outline[:, 3:6] @ pose[:2, :3].T
+    x, y = (slopes * seen.focal_px + SIDE / 2).clip(0, SIDE - 1).astype(int).T
+    measured = seen.depth[y, x, None]
+    heights = (np.hstack([slopes * measured, measured]) - pose[:3, 3]) @ pose[:3, :3] @ normals[face]
+    flush = (np.abs(heights - level) < 2 * tolerance).sum() / (np.count_nonzero(measured) + 0.1 * len(measured))
+    return max(0.0, (flush - USUAL_FLUSH) / (1 - USUAL_FLUSH)) * float(parallel[face].mean())
