@@ -121,6 +121,7 @@ def test_a_clusterer_s_faults_are_found_before_it_runs(project, options, words):
         absynth.validate(project.scene(cluster={"type": "dinov2"} | options))
 
 
+@pytest.mark.slow
 def test_the_class_map_follows_the_clusters_and_then_the_user_with_nothing_rendered_again(project):
     project.part("gear_16", gear(16))
     project.part("gear_17", gear(17))

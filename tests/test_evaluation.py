@@ -176,6 +176,7 @@ def test_compare_trains_each_variant_and_renders_once(guesser, project):
     assert not (project.folder / "never").exists()
 
 
+@pytest.mark.slow
 def test_the_compare_command_prints_a_row_for_each_variant(guesser, project):
     guesser([[("cube", (8, 16, 24, 48))], [("cube", (80, 16, 24, 48))], [("rod", (8, 16, 24, 48))]])
     options = {"cwd": project.folder, "env": os.environ | {"PYTHONPATH": str(project.folder / "site")}}

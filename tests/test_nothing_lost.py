@@ -29,6 +29,7 @@ def test_a_second_project_of_the_same_name_keeps_the_first_one_s_model(tmp_path,
     ]
 
 
+@pytest.mark.slow
 def test_a_corrected_label_stays_until_its_picture_changes_and_is_then_set_aside(project):
     project.run()
     ours = (project.out / LABEL).read_text()
@@ -44,6 +45,7 @@ def test_a_corrected_label_stays_until_its_picture_changes_and_is_then_set_aside
     assert str(project.out / "replaced/yolo") in notes.text
 
 
+@pytest.mark.slow
 def test_an_edited_export_that_is_no_longer_asked_for_is_set_aside(project):
     project.run()
     project.write("{}", "out/coco/val.json")
@@ -52,6 +54,7 @@ def test_an_edited_export_that_is_no_longer_asked_for_is_set_aside(project):
     assert not (project.out / "coco").exists()
 
 
+@pytest.mark.slow
 def test_classes_keep_their_ids_as_parts_come_and_go(project):
     def ids(*parts):
         run = project.run(objects=[{"file": f"{part}.stl", "unit": "mm"} for part in parts], layout={"count": 6})
@@ -76,6 +79,7 @@ def test_neither_our_version_nor_a_device_outdates_anything(trained_on_lines, mo
     assert absynth.run(scene, [change] * ("=" in change), out=out).redone == ()
 
 
+@pytest.mark.slow
 def test_a_raised_method_outdates_its_stage(project, monkeypatch):
     project.run(style={"type": "canny"})
     monkeypatch.setattr("absynth_plugins.styles.canny.Canny.METHOD", 2)

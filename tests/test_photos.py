@@ -87,6 +87,7 @@ def test_a_model_takes_what_predict_reads_and_refuses_the_rest():
             model(wrong)
 
 
+@pytest.mark.slow
 def test_a_file_name_that_is_not_utf_8_has_its_results(tmp_path):
     (folder := tmp_path / "photos").mkdir()
     paths = [folder / os.fsdecode(name) for name in (b"Geh\xe4use.png", b"plain.png")]
@@ -98,6 +99,7 @@ def test_a_file_name_that_is_not_utf_8_has_its_results(tmp_path):
     assert {row["file_name"] for row in rows} == set(map(str, paths))
 
 
+@pytest.mark.slow
 def test_a_project_whose_files_have_such_names_runs_whole(tmp_path, third_party):
     odd = os.fsdecode(b"Geh\xe4use")
     (tmp_path / odd / "parts").mkdir(parents=True)

@@ -24,6 +24,7 @@ def test_a_large_part_among_small_ones_comes_to_rest_on_a_face(project):
         assert np.sort(world_vertices(housing)[:, 2])[3] < 10  # it may lie on a screw
 
 
+@pytest.mark.slow
 def test_thin_rods_do_not_pass_into_each_other(project):
     project.part("wire", trimesh.creation.cylinder(1, 200, sections=16))
     layout = {"count": 30, "container": {"size": [300, 250, 120]}}

@@ -82,6 +82,7 @@ def test_a_third_party_s_layout_and_placement_give_the_job(project, third_party)
     assert np.array(centres) == pytest.approx(np.array([[300, 0, 500], [0, 300, 500]]), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_third_party_s_exporter_has_the_labels_of_coco_and_is_redone_by_itself(project, third_party):
     scene = {"layout": {"type": "row", "count": 2}, "camera": CAMERA, "export": ["coco", "csv"]}
     project.run(**scene)

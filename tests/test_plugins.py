@@ -47,6 +47,7 @@ def test_a_style_that_would_misplace_the_labels_is_stopped(project, third_party)
         project.run(style={"type": "half"})
 
 
+@pytest.mark.slow
 def test_a_new_version_of_a_plugin_redoes_its_stage(project, third_party):
     project.run(style={"type": "flat"})
     third_party("1.1")

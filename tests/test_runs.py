@@ -27,6 +27,7 @@ def times(folder, pattern="**/*"):
 
 
 @pytest.mark.parametrize("shading", ["false_color", "lit"])
+@pytest.mark.slow
 def test_any_number_of_workers_gives_the_same_bytes(project, shading):
     scene = FUSED | {"render": {"shading": shading}, "distractors": {"count": 2}}
     project.run(**scene, workers=1, out=project.folder / "one")
@@ -45,6 +46,7 @@ def test_a_second_run_touches_nothing_even_after_the_project_moves(project, tmp_
 
 
 @pytest.mark.parametrize("shading", ["false_color", "lit"])
+@pytest.mark.slow
 def test_a_new_style_and_fusion_render_nothing_and_equal_a_fresh_run(project, shading):
     scene = {"render": {"shading": shading}, "style": {"type": "canny"}}
     project.run("camera.distortion=[-0.2, 0, 0, 0]", **scene)
@@ -68,6 +70,7 @@ def test_more_scenes_extend_a_dataset_and_fewer_leave_nothing_stale(project):
     assert contents(project.out, *EXPORTS) == exports
 
 
+@pytest.mark.slow
 def test_exports_that_are_written_side_by_side_are_the_same_and_spare_other_files(project, monkeypatch):
     project.run()
     monkeypatch.setattr("absynth_dsl.pipeline.stages.exports.LARGE", 0)
@@ -81,6 +84,7 @@ def test_exports_that_are_written_side_by_side_are_the_same_and_spare_other_file
     assert contents(project.folder / "other", *EXPORTS) == contents(project.out, *EXPORTS)
 
 
+@pytest.mark.slow
 def test_a_changed_cad_file_or_a_truncated_frame_is_rendered_again(project):
     project.run()
     whole = contents(project.out, *EXPORTS)
@@ -94,6 +98,7 @@ def test_a_changed_cad_file_or_a_truncated_frame_is_rendered_again(project):
     assert contents(project.out, "coco/train.json")["coco/train.json"] != whole["coco/train.json"]
 
 
+@pytest.mark.slow
 def test_files_that_we_did_not_write_are_left_alone(project):
     project.run()
     note = project.write("mine", "out/yolo/images/train/notes.txt")
@@ -115,6 +120,7 @@ def test_a_run_that_cannot_fit_on_the_disk_is_refused(project):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_stopped_run_resumes_to_the_same_bytes(project, stop):
     scene = project.scene(**FUSED, splits={"train": {"scenes": 30, "views": 3}})
     process = subprocess.Popen([COMMAND, "run", scene, "--out", project.out], stderr=subprocess.PIPE, text=True)
@@ -144,6 +150,7 @@ def test_a_worker_that_fails_is_replaced(tmp_path, how):
     assert dict(run_all(work, range(3), 1, tmp_path)) == {0: 0, 1: 10, 2: 20}
 
 
+@pytest.mark.slow
 def test_a_scene_that_keeps_failing_is_named_with_its_log(tmp_path):
     with pytest.raises(absynth.AbsynthError, match=r"(?s)train scene 1 failed 3 times.*worker-0\.log"):
         list(run_all(Work("train", partial(misbehave, "crash", None), 60), range(3), 1, tmp_path))
@@ -161,6 +168,7 @@ def test_a_whole_run_on_kubric_is_quiet_and_stores_every_pass(project):
     assert 100 < frame.depth[frame.instance > 0].mean() < 1000
 
 
+@pytest.mark.slow
 def test_compile_writes_the_jobs_that_a_run_renders(project):
     assert command("compile", project.scene(), "--out", project.out, "--blend").returncode == 0
     jobs = contents(project.out / "jobs")
@@ -181,6 +189,7 @@ def test_a_gpu_that_cycles_lacks_is_an_error_and_the_device_is_recorded(blender)
         blender(job.model_copy(update={"device": "gpu"}))
 
 
+@pytest.mark.slow
 def test_a_preview_shows_each_stage_of_each_split(project):
     assert command("preview", project.scene(**FUSED), "--scenes", 2, cwd=project.folder).returncode == 0
     sheet = read_photo(project.folder / "runs/scene/preview.png")

@@ -89,6 +89,7 @@ def test_top_5_counts_a_class_among_the_five_best_of_seven(project, third_party)
     assert [row.top5 for row in scores.per_class.values()] == [1, 1, 1, 1, 1, 0, 0]
 
 
+@pytest.mark.slow
 def test_a_classifier_of_crops_is_trained_scored_and_exported(project):
     splits = {"train": {"scenes": 90, "views": 2}, "val": {"scenes": 6, "views": 1}}
     scene = EASY | {"splits": splits, "train": CLASSIFY | {"lr": "auto"}, "export": ["coco", "yolo_classify"]}
@@ -142,6 +143,7 @@ def stripes(folder, report=lambda *_: None, count=32):
         pytest.param("microsoft/resnet-50", "last", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_of_classifier_learns_and_loads(tmp_path, model, layers):
     task = stripes(tmp_path)
     Yolo(task="classify", model=model, layers=layers, size=64, batch=8, epochs=5 if layers else 50).train(task)

@@ -39,6 +39,7 @@ def test_a_short_training_learns_and_is_not_repeated(trained):
     assert "model" not in project.run("splits.val.scenes=11", **EASY).redone
 
 
+@pytest.mark.slow
 def test_predict_takes_what_cameras_write_and_goes_on_past_a_bad_file(trained, photo, tmp_path):
     (folder := tmp_path / "photos").mkdir()
     picture = Image.fromarray(photo)
@@ -187,6 +188,7 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
     assert contents(tmp_path / "whole", "*.safetensors") == contents(tmp_path / "resumed", "*.safetensors")
 
 
+@pytest.mark.slow
 def test_a_training_on_pooled_features_resumes_with_its_losses_and_its_feature_statistics(tmp_path, monkeypatch):
     def interrupt(done, total):
         if done == 16:
@@ -214,6 +216,7 @@ QUICK = {
 
 @pytest.mark.parametrize("kind", QUICK)
 @pytest.mark.parametrize(("epochs", "steps"), [(None, 30), (100, 30), (10, 20)])
+@pytest.mark.slow
 def test_training_ends_with_its_minutes_or_its_epochs(tmp_path, monkeypatch, kind, epochs, steps):
     """Each step takes two seconds."""
     reports = []

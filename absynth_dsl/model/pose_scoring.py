@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from absynth_dsl.core import Array, Instances
 from absynth_dsl.dataset.class_index import ClassIndex
 from absynth_dsl.dataset.formats.records import DatasetObject
 from absynth_dsl.imaging.observation import Observation
-from absynth_dsl.pose.estimation import PoseModel
 from absynth_dsl.pose.metrics import Errors, PoseRecalls, PoseScores
+
+if TYPE_CHECKING:
+    from absynth_dsl.pose.estimation import PoseModel
 
 LEAST_SCORE, SPARE = 0.02, 3  # of a detection, for it to get a pose; and how many do, for each instance
 FIT_POWER = 0.4  # in ranking estimates, since a detection's score says much the same
@@ -24,7 +27,7 @@ FIT_POWER = 0.4  # in ranking estimates, since a detection's score says much the
 
 @dataclass
 class PoseScoring:
-    poses: PoseModel
+    poses: "PoseModel"
     index: ClassIndex
     objects: Mapping[str, DatasetObject] = field(default_factory=dict)  # by part
     with_depth: bool = False

@@ -12,9 +12,7 @@ from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.assets.geometry.symmetry import Symmetries
 from absynth_dsl.core import Array, Record
-from absynth_dsl.engines.raster import Canvas
 from absynth_dsl.imaging.observation import Observation
-from absynth_dsl.pose.visibility import pinhole
 
 STEPS = np.arange(1, 11)
 FRACTIONS = 0.05 * STEPS  # of the diameter for MSSD and VSD's tolerance, and of the pixels for VSD
@@ -74,6 +72,9 @@ class Errors:
 
     def vsd(self, estimate: Array, truth: Array, observation: Observation) -> Array:
         """The visible surface discrepancy, for each tolerance. What has no reading counts as visible."""
+        from absynth_dsl.engines.raster import Canvas  # it needs Numba, which a run's scores do not
+        from absynth_dsl.pose.visibility import pinhole
+
         assert observation.depth is not None
         camera = pinhole(observation)
         canvases = Canvas(camera), Canvas(camera)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from absynth_dsl.plugin import Array, Item, Pose, height_map, transforms
+from absynth_dsl import plugin  # whose `height_map` loads Numba, on first use
+from absynth_dsl.plugin import Array, Item, Pose, transforms
 
 SIDE = 96  # cells across the object
 LEVEL = 0.02  # of its length: the most that what it rests on may be uneven
@@ -25,7 +26,9 @@ class Footprint:
     def of(cls, item: Item, rotation: Array, xy: Array, fixtures: Sequence[Placed]) -> "Footprint":
         window = np.full(2, np.linalg.norm(item.size_mm))
         placed = [item.placed(transforms.pose(rotation, np.r_[xy, 0])), *(own.placed(pose) for own, pose in fixtures)]
-        lows, highs = (np.array([height_map(*own, xy, window, SIDE, sign) for own in placed]) for sign in (-1, 1))
+        lows, highs = (
+            np.array([plugin.height_map(*own, xy, window, SIDE, sign) for own in placed]) for sign in (-1, 1)
+        )
         covered = np.isfinite(lows[0]) & np.isfinite(highs[0])
         return cls(lows[0, covered], highs[0, covered], lows[1:, covered], highs[1:, covered])
 
@@ -61,5 +64,5 @@ def z_span(item: Item, pose: Pose) -> tuple[float, float]:
 
 def top_over(fixtures: Sequence[Placed], area_mm: Array) -> float:
     """The highest z of any, over a rectangle around the origin."""
-    maps = (height_map(*item.placed(pose), np.zeros(2), area_mm, SIDE) for item, pose in fixtures)
+    maps = (plugin.height_map(*item.placed(pose), np.zeros(2), area_mm, SIDE) for item, pose in fixtures)
     return max((float(own.max(initial=0)) for own in maps), default=0)
