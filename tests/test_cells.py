@@ -112,7 +112,7 @@ def test_a_pile_of_200_settles(project):
     poses = transforms.matrices(parts(job))
     axes = poses[:, None, :3, 3] + np.linspace(-11.5, 11.5, 12)[:, None] * poses[:, None, :3, 2]
     gaps = np.linalg.norm(axes[:, None, :, None] - axes[None, :, None], axis=4).min((2, 3)) + 99 * np.eye(200)
-    assert len(poses) == 200 and gaps.min() > 8 and poses[:, 2, 3].max() < 90
+    assert len(poses) == 200 and gaps.min() > 8.5 and poses[:, 2, 3].max() < 90
     assert (gaps.min(1) < 11)[poses[:, 2, 3] > 17].all()  # none hangs in the air
 
 

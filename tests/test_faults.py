@@ -106,7 +106,6 @@ def test_a_blender_that_is_killed_is_replaced(project):
     assert len(list(project.out.glob("yolo/images/train/*"))) == 4
 
 
-@pytest.mark.slow
 def test_a_scene_that_keeps_failing_sets_the_exit_status(project, third_party):
     environment = os.environ | {"PYTHONPATH": str(project.folder / "site")}
     result = command(

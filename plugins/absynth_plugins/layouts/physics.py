@@ -47,8 +47,10 @@ def settle(bodies: list[Falling], vessel: Vessel | None, fixtures: Sequence[tupl
     surface = vessel and vessel.surface_file
     _connect()
     pybullet.resetSimulation()
+    # With too few for its depth, a pile in a bin sinks into itself and never comes to rest.
+    iterations = min(max(20, len(bodies) // 3 if vessel else 0), 100)
     pybullet.setPhysicsEngineParameter(
-        fixedTimeStep=STEP_SECONDS, numSolverIterations=20, deterministicOverlappingPairs=1
+        fixedTimeStep=STEP_SECONDS, numSolverIterations=iterations, deterministicOverlappingPairs=1
     )
     _static(pybullet.createCollisionShape(pybullet.GEOM_PLANE), np.zeros(3))
     if surface:
