@@ -1,6 +1,7 @@
 """The errors that a user can put right. The command line prints them without a traceback."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -44,3 +45,14 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word.lower(), by_lower, n=1):
         return f"did you mean '{by_lower[close[0]]}'?"
     return f"expected one of: {', '.join(list(by_lower.values())[:30])}" if by_lower else "there are none"
+
+
+@contextmanager
+def as_damage(what: object, *causes: type[Exception]) -> Iterator[None]:
+    """Those errors, in reading something that a run wrote, mean that it is damaged."""
+    try:
+        yield
+    except AbsynthError:
+        raise
+    except causes as error:
+        raise AbsynthError(f"{what} is damaged ({error}); run the scene again") from error

@@ -37,7 +37,7 @@ from absynth_dsl.core.options import (
     refuse_changed,
 )
 from absynth_dsl.core.variants import by_type
-from absynth_dsl.errors import AbsynthError, suggestion
+from absynth_dsl.errors import AbsynthError, as_damage, suggestion
 from absynth_dsl.kinds import (
     Arrangement,
     Augmentation,
@@ -94,9 +94,9 @@ __all__ = [
     "ListedLayout", "Locator", "Look", "Mesh", "MeshStore", "Observation", "OnDevice", "Placement", "Plugin", "Pose",
     "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng", "Sample", "SceneObjects", "Section", "Seen", "Shape",
     "Share", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying", "Viewpoint", "added",
-    "as_channels", "boxes", "by_type", "crops", "devices", "files", "height_map", "host", "images", "inline", "kernel",
-    "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run", "suggestion",
-    "symmetry", "textures", "transforms",
+    "as_channels", "as_damage", "boxes", "by_type", "crops", "devices", "files", "height_map", "host", "images",
+    "inline", "kernel", "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run",
+    "suggestion", "symmetry", "textures", "transforms",
 ]  # fmt: skip
 _HOMES = {
     "Dataset": "dataset.dataset", "Progress": "progress", "nms": "imaging.nms", "run": "api",

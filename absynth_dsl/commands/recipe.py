@@ -84,7 +84,8 @@ def settings(cell: Cell, models: Sequence[CadPart]) -> dict[str, Any]:
 def _camera(cell: Cell, lengths_mm: list[float]) -> dict[str, Any]:
     lens = cell.lens
     size = lens.size if lens and lens.size else (640, 480)
-    slope = size[0] / lens.intrinsics[0] if lens else WIDTH / focal_px(WIDTH, _middle(USUAL_FOV))  # of the view's width
+    usual = WIDTH / focal_px(WIDTH, _middle(USUAL_FOV))
+    slope = size[0] / lens.intrinsics[0] if lens else usual  # of the view's width
     fov: Any = USUAL_FOV
     if cell.true_size:
         assert cell.distance_mm
@@ -96,7 +97,6 @@ def _camera(cell: Cell, lengths_mm: list[float]) -> dict[str, Any]:
         fov = np.degrees(2 * np.arctan(np.multiply([0.85, 1.3], slope / 2))).clip(1, 120)
         distance = np.multiply([0.85, 1.2], spanned / slope).clip(1.5 * cell.bin_mm[2])
     else:
-        usual = WIDTH / focal_px(WIDTH, _middle(USUAL_FOV))
         factor = cell.distance_mm / _middle(USUAL_DISTANCE) if cell.distance_mm else usual / slope
         distance, spanned = np.multiply(USUAL_DISTANCE, factor), 0
     wanted = np.clip(32 * math.ceil(PART_PX * spanned / min(lengths_mm) / 32), WIDTH, MOST_WIDTH)

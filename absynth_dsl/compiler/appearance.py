@@ -36,7 +36,6 @@ FINISHES = {
     "clear_plastic": (0, 0, (0.05, 0.18)),
 }
 _CHANCES = np.cumsum([chance for chance, _, _ in FINISHES.values()])
-MARKED = "turned", "brushed", "cast", "galvanised"
 CLEAR = "glass", "clear_plastic"
 GRAINS = 45, 110  # of a finish, along a part
 
@@ -75,7 +74,7 @@ def draw_material(item: Item, rng: Rng) -> job.Material:
         roughness=rng.uniform(*roughness),
         texture=texture,
         hue_shift=rng.random(),
-        finish=_draw_finish(finish, item.mesh, rng) if finish in MARKED else None,
+        finish=_draw_finish(finish, item.mesh, rng) if finish in job.MARKED else None,
         clear=finish in CLEAR,
     )
 

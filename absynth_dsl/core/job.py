@@ -5,7 +5,7 @@ and the centre of the first pixel at (0, 0). Colours are linear RGB.
 """
 
 from collections.abc import Container
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
@@ -49,10 +49,14 @@ class Texture(Record):
     strength: float  # 0 leaves the colour plain
 
 
+FinishType = Literal["turned", "brushed", "cast", "galvanised"]
+MARKED = get_args(FinishType)
+
+
 class Finish(Record):
     """The marks that making leaves on metal."""
 
-    type: Literal["turned", "brushed", "cast", "galvanised"]
+    type: FinishType
     axis: int  # of the mesh: that it was turned about, or brushed along
     grain_mm: float  # the width of a mark, on the mesh before its scale
     seed: float

@@ -2,8 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +14,7 @@ from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.assets.geometry.symmetry import Symmetries
 from absynth_dsl.core import Array, Record
 from absynth_dsl.core.job import Vector
-from absynth_dsl.errors import AbsynthError
+from absynth_dsl.errors import as_damage
 from absynth_dsl.imaging.observation import turned_to
 from absynth_dsl.kinds import PoseEstimator, Seen, Shape
 from absynth_dsl.kinds.registry import Configured
@@ -92,11 +91,5 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, PosedPart]]:
     return card.estimator, parts
 
 
-@contextmanager
-def reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except AbsynthError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise AbsynthError(f"{folder} is damaged ({error}); run the scene again") from error
+def reading(folder: Path) -> AbstractContextManager[None]:
+    return as_damage(folder, OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)

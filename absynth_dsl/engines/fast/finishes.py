@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from absynth_dsl.core import Array, kernel
-from absynth_dsl.core.job import BRUSH_STROKE, SPANGLE, Finish
+from absynth_dsl.core.job import BRUSH_STROKE, MARKED, SPANGLE, Finish
 
 TURNED, BRUSHED, CAST, GALVANISED = range(4)
 GROOVED = "turned", "brushed"
@@ -16,7 +16,7 @@ def finished(finish: Finish, points: Array, normals: Array, half: Array, pixel_m
     """A factor (N,) on the colour, and the normals (N, 3) to shade with. All is in the mesh's frame, and `half` is
     halfway between the directions to the eye and to the light."""
     order = np.roll(range(3), 2 - finish.axis)  # which makes its axis the last
-    kind = ("turned", "brushed", "cast", "galvanised").index(finish.type)
+    kind = MARKED.index(finish.type)
     points, normals, half = (np.ascontiguousarray(own[:, order], np.float32) for own in (points, normals, half))
     contrast = min(1.0, finish.grain_mm / pixel_mm)  # marks that are finer than a pixel blend
     factors = _marks(kind, points / np.float32(finish.grain_mm), normals, half, finish.seed, contrast)

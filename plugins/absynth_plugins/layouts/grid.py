@@ -24,10 +24,11 @@ from absynth_dsl.plugin import (
     Varying,
     option,
     reals,
+    refuse_changed,
     transforms,
 )
 from absynth_plugins.layouts.collision import outline
-from absynth_plugins.layouts.fixtures import Footprint, Placed, within_reach
+from absynth_plugins.layouts.fixtures import Footprint, Placed, within_reach, z_span
 from absynth_plugins.layouts.rest import draw_standing
 
 GAP = 1.15  # the pitch over the longest part, where none is stated
@@ -51,8 +52,7 @@ class Grid(Layout):
 
     @model_validator(mode="after")
     def _counts_itself(self) -> Self:
-        if self.count.as_yaml() != Layout.model_fields["count"].default:
-            raise ValueError("`count` does not apply to a grid, which has `shape` and `present`")
+        refuse_changed(self, ["count"], "does not apply to a grid, which has `shape` and `present`")
         if self.shape[0] * self.shape[1] > MAX_COUNT:
             raise ValueError(f"`shape` has more places than the limit of {MAX_COUNT}")
         return self
@@ -90,7 +90,7 @@ class Grid(Layout):
                 z = Footprint.of(item, rotation, xy, supports).lowered(z)
             placed.append((item, transforms.pose(rotation, np.r_[xy, z])))
         corners = np.array([places.min(0) - np.divide(pitch, 2), places.max(0) + np.divide(pitch, 2)])
-        z = min((pose.translation_mm[2] + item.lowest_mm(pose.rotation) for item, pose in placed), default=0)
+        z = min((z_span(*own)[0] for own in placed), default=0)
         return Arrangement(placed, region_mm=np.insert(corners, 2, z, 1))
 
     @staticmethod

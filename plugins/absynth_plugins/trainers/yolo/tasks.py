@@ -1,14 +1,14 @@
 """What the `yolo` trainer does for each task. The networks are imported only when they are used."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError
 
-from absynth_dsl.plugin import AbsynthError, Detector, History, Training
+from absynth_dsl.plugin import Detector, History, Training, as_damage
 from absynth_plugins.trainers.yolo.model_names import BACKBONES, CASCADE, RESNET, is_repository
 
 if TYPE_CHECKING:
@@ -121,14 +121,9 @@ TASKS: dict[str, Detection | Classification] = {
 }
 
 
-@contextmanager
-def reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except AbsynthError:
-        raise
-    except (OSError, TypeError, LookupError, ValueError, RuntimeError, SafetensorError) as error:
-        raise AbsynthError(f"the model in {folder} is damaged ({error}); run the scene again") from error
+def reading(folder: Path) -> AbstractContextManager[None]:
+    causes = OSError, TypeError, LookupError, ValueError, RuntimeError, SafetensorError
+    return as_damage(f"the model in {folder}", *causes)
 
 
 def saved_task(folder: Path) -> Detection | Classification:
