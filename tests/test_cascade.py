@@ -141,7 +141,7 @@ def test_it_is_the_default_but_for_classifiers_and_an_earlier_default_s_model_st
 
 
 def test_what_we_ship_is_small():
-    assert pretrained.SHIPPED.stat().st_size <= 12e6
+    assert max(pretrained.shipped(drawings).stat().st_size for drawings in (False, True)) <= 12e6
 
 
 @pytest.mark.slow
@@ -164,9 +164,9 @@ def test_an_interrupted_training_describes_no_crop_twice(project, monkeypatch):
     monkeypatch.setattr(schedule, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     fit, counts = fitting.fit, []
 
-    def interrupted(trained, samples, *rest):
+    def interrupted(trained, samples, *rest, **more):
         counts.append(len(samples["classes"]))
-        return fit(trained, samples, *rest) if counts[1:] else sys.exit()
+        return fit(trained, samples, *rest, **more) if counts[1:] else sys.exit()
 
     monkeypatch.setattr(fitting, "fit", interrupted)
     with pytest.raises(SystemExit):
@@ -182,15 +182,14 @@ def test_pretraining_writes_weights_that_have_learned(tmp_path):
     shutil.copy(ROOT / "docs/pictures/drop.jpg", photos)
     program = """
 import dataclasses, typer
-from absynth_plugins.pretraining import __main__ as command
-small = dict(views=2, side=128, taught=2, photos=2, weathered=2, crops=4, renders=2)
-command.CPU = dataclasses.replace(command.GPU, **small)
+from absynth_plugins.pretraining import __main__ as command, supply
+command.CPU, supply.CPU_BATCHES = dataclasses.replace(command.CPU, views=2, side=128, crops=4, distilled=4), 1
 typer.run(command.main)
 """
-    python(program, photos, "--out", tmp_path / "own.safetensors", "--minutes", 0.01, "--scenes", 0.01)
-    networks = pretrained.Networks(tmp_path / "own.safetensors")
-    assert networks.refiner.marker.abs().max() > 0
-    assert networks.proposer.model[1].last[0].bias[4] != -4
+    python(program, photos, "--out", tmp_path / "own.safetensors", "--minutes", 0.01, "--scenes", 0.01, "--drawings")
+    pretrained.Networks().load_own(weights := load_file(tmp_path / "own.safetensors"))
+    assert weights["refiner.marker"].abs().max() > 0 and weights["adapters.0_qkv.up"].abs().max() > 0
+    assert weights["proposer.model.1.last.0.bias"][4] != -4
 
 
 def test_in_tiles_it_gives_masks_though_some_tiles_are_empty(cascade, model, view):

@@ -1,8 +1,6 @@
 import os
 import pickle
 import shutil
-import subprocess
-import sys
 
 import cv2
 import numpy as np
@@ -15,13 +13,15 @@ import absynth_dsl as absynth
 from absynth_dsl.conformance import check
 from absynth_dsl.imaging import codecs, images
 from absynth_dsl.imaging.photos import find_photos, read_photo
+from absynth_dsl.plugin import photos
 from absynth_plugins.geometric.targets import true_lines
+from absynth_plugins.nn import tensors
 from absynth_plugins.nn.tensors import as_batch, normalised
 from absynth_plugins.styles.canny import Canny
 from absynth_plugins.styles.geometric import Geometric
 from absynth_plugins.styles.published import Anime, Brad, Contour, Hed, OpenSketch
 from absynth_plugins.styles.sobel import Sobel
-from stage import DATA, body, command, from_above, needs_data, render_job
+from stage import DATA, ROOT, body, command, from_above, needs_data, python, render_job
 
 RGB = images.resize(np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8), 64, 64)
 
@@ -166,7 +166,10 @@ def test_a_model_keeps_its_style_s_weights_and_tells_no_path(project, third_part
 @pytest.mark.slow
 def test_the_line_network_learns_through_its_command(tmp_path):
     arguments = ["--minutes", "0.4", "--scenes", "0.02", "--out", tmp_path / "mine.safetensors"]
-    subprocess.run([sys.executable, "-m", "absynth_plugins.geometric.train", *arguments], check=True)
+    program = (
+        "import typer; from absynth_plugins.geometric import train; train.supply.CPU_BATCHES = 2; typer.run(train.main)"
+    )
+    python(program, *arguments)
     frame = render_job(
         from_above(
             body(size=(60, 50, 10), color=(0.6, 0.1, 0.1)), body("plane", (1e5, 1e5, 1), part=None), shading="lit"
@@ -175,3 +178,11 @@ def test_the_line_network_learns_through_its_command(tmp_path):
     lines = Geometric(weights=tmp_path / "mine.safetensors")(frame.rgb)
     outline = cv2.morphologyEx((frame.instance > 0).astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
     assert lines[outline].mean() < lines[~outline].mean() - 60
+
+
+@pytest.mark.parametrize("options", [{}, {"blur": 0, "low": 90, "high": 20.5}, {"blur": 2.2, "low": 8, "high": 30}])
+def test_canny_s_torch_form_draws_the_same_pixels(options):
+    rgb = photos.read_photo(ROOT / "docs/pictures/drop.jpg")[:150, :201]
+    style = Canny(**options)
+    assert (style(rgb) == 0).mean() > 0.01
+    assert (tensors.draw(style.torch_form(), rgb, torch.device("cpu")) != style(rgb)).mean() < 2e-4

@@ -19,6 +19,15 @@ def cut(images: Tensor, owners: Tensor, squares: Tensor, side: int, fill: float 
     return roi_align(images - fill if fill else images, regions, side, aligned=True) + fill
 
 
+def windows(photos: Tensor, count: int, side: int, least: float) -> Tensor:
+    """Random squares of the photographs, of at least that fraction of their side. Half are mirrored."""
+    sides = uniform(photos, (count, 1), least, 1) * photos.shape[2]
+    corners = (photos.shape[2] - sides) * uniform(photos, (count, 2))
+    owners = torch.randint(len(photos), (count,), device=photos.device)
+    crops = cut(photos, owners, torch.cat([corners, corners + sides], 1), side, 0)
+    return torch.cat([crops[::2].flip(3), crops[1::2]])
+
+
 def weathered(images: Tensor, instance: Tensor, photos: Tensor) -> Tensor:
     """Darkens some instances, and lays a mirrored patch of a photograph on some and on the floor: a network that saw
     real texture only where there is no object would take it for the sign of none."""
@@ -44,7 +53,7 @@ def _blurred(images: Tensor, side: int) -> Tensor:
 
 
 def photographed(images: Tensor) -> Tensor:
-    """As another camera would give them; a few become line drawings."""
+    """As another camera would give them."""
     each = len(images), 1, 1, 1
     gains = (uniform(images, each, -0.5, 0.5) + uniform(images, (len(images), 3, 1, 1), -0.12, 0.12)).exp()
     images = (images.clamp(min=1e-4) ** uniform(images, each, -0.4, 0.4).exp() * gains).clamp(max=1)
@@ -52,7 +61,6 @@ def photographed(images: Tensor) -> Tensor:
     images = images.lerp(images.mean((1, 2, 3), keepdim=True), uniform(images, each, -0.3, 0.45, 0.4))
     blurred = _blurred(images, 3)
     wide = _blurred(blurred, 5)
-    lines = 1 - (images - blurred).abs().amax(1, keepdim=True) * uniform(images, each, 10, 40)
     images = images.lerp(blurred, uniform(images, each, -1.2, 1, 0.6)).lerp(wide, uniform(images, each, -0.5, 1, 0.2))
     images = images + torch.randn_like(images) * uniform(images, each, 0, 0.03, 0.35)
-    return torch.where(uniform(images, each) < 0.03, lines, images).clamp(0, 1)
+    return images.clamp(0, 1)

@@ -9,8 +9,8 @@ from torch.nn import functional
 from torchvision.ops import box_convert, box_iou
 
 from absynth_plugins.nn import dinov2, hardware
-from absynth_plugins.nn.int8 import as_int8
-from absynth_plugins.pretraining.augment import cut, photographed, uniform
+from absynth_plugins.pretraining.augment import cut, uniform, windows
+from absynth_plugins.pretraining.drawings import for_both
 from absynth_plugins.pretraining.recipe import Recipe
 from absynth_plugins.pretraining.supply import Views
 from absynth_plugins.trainers.yolo import networks
@@ -29,7 +29,6 @@ class ProposalLosses(nn.Module):
         super().__init__()
         self.recipe = recipe
         self.teacher: Any = networks.pretrained("dinov2", 1)[0].to(device)
-        self._frozen: Any = (as_int8(self.teacher) if hardware.has_onednn(device) else self.teacher).frozen
         self.projection = nn.Conv2d(WIDTHS[1] + WIDTHS[2], len(dinov2.BLOCKS) * dinov2.WIDTH, 1)
         self._criteria = criterion_of(proposer, v8DetectionLoss), criterion_of(self.teacher)
 
@@ -38,14 +37,16 @@ class ProposalLosses(nn.Module):
     ) -> dict[str, Tensor]:
         rendered, boxes, labelled = _rendered_crops(images, views, side := self.recipe.side)
         real = _real_crops(photos, self.recipe.photos, side)
-        crops = photographed(torch.cat([rendered, real])).contiguous(memory_format=torch.channels_last)
+        shown, crops = (
+            own.contiguous(memory_format=torch.channels_last) for own in for_both(torch.cat([rendered, real]))
+        )
         taught = slice(len(rendered) - self.recipe.taught, len(rendered))
         with hardware.autocast(crops.device):
             with torch.no_grad():
-                features = self._frozen(crops[taught.start :])
+                features = self.teacher.frozen(crops[taught.start :])
                 guesses = self.teacher.eval()(crops[-len(real) :], features[-len(real) :])[0]
             by_teacher = self.teacher.train()(crops[taught], features[: -len(real)])
-            by_student = proposer(crops)
+            by_student = proposer(shown)
             _, fine, coarse = (level[taught.start :] for level in by_student["feats"])
             imitation = self.projection(torch.cat([fine, functional.interpolate(coarse, scale_factor=2.0)], 1))
         losses = {
@@ -80,16 +81,10 @@ def _rendered_crops(images: Tensor, views: Views, side: int) -> tuple[Tensor, Te
 
 def _real_crops(photos: Tensor, count: int, side: int) -> Tensor:
     """Half are mosaics of four, so that real things are seen small too."""
-
-    def windows(number: int, pixels: int, least: float) -> Tensor:
-        sides = uniform(photos, (number, 1), least, 1) * photos.shape[2]
-        corners = (photos.shape[2] - sides) * uniform(photos, (number, 2))
-        owners = torch.randint(len(photos), (number,), device=photos.device)
-        crops = cut(photos, owners, torch.cat([corners, corners + sides], 1), pixels, 0)
-        return torch.cat([crops[::2].flip(3), crops[1::2]])
-
-    quarters = windows(4 * (count // 2), side // 2, 0.4).unflatten(0, (2, 2, -1)).permute(2, 3, 0, 4, 1, 5)
-    return torch.cat([quarters.reshape(-1, 3, side, side), windows(count - count // 2, side, 0.6)])
+    quarters = windows(photos, 4 * (count // 2), side // 2, 0.4).unflatten(0, (2, 2, -1)).permute(2, 3, 0, 4, 1, 5)
+    return torch.cat(
+        [quarters.reshape(-1, photos.shape[1], side, side), windows(photos, count - count // 2, side, 0.6)]
+    )
 
 
 def _pseudo_labels(guesses: Tensor, most: int, side: int) -> tuple[Tensor, Tensor]:

@@ -8,13 +8,22 @@ class Recipe:
     views: int  # each of which gives the proposal network one crop
     side: int  # of those crops
     taught: int  # of them, which the teacher sees too
-    photos: int  # crops of photographs
-    weathered: int  # of the views
-    crops: int  # new ones for the heads on DINOv2
-    replays: int  # earlier steps, whose crops those heads see again
-    stem: bool  # whether MobileNet's first stage learns too
-    renders: int  # batches of them, at most
+    photos: int  # crops of photographs, for each network
+    crops: int  # of objects, for DINOv2
+    distilled: int  # of DINOv2's crops, which the published network sees too
+    distillation: float  # the weight of that loss, against those of shapes, which need large batches
 
 
-GPU = Recipe(views=192, side=320, taught=64, photos=32, weathered=192, crops=256, replays=1, stem=True, renders=10_000)
-CPU = Recipe(views=24, side=224, taught=2, photos=2, weathered=6, crops=8, replays=5, stem=False, renders=12)
+@dataclass(frozen=True)
+class Adaptation:
+    """DINOv2's low-rank adapters. Each kind leaves the file under 12 MB."""
+
+    rank: int
+    first_block: int
+    lr: float
+
+
+GPU = Recipe(views=160, side=320, taught=48, photos=48, crops=768, distilled=128, distillation=4)
+CPU = Recipe(views=8, side=224, taught=1, photos=2, crops=16, distilled=18, distillation=40)
+COLOUR = Adaptation(48, 3, 0.0007)  # the first blocks keep what they learned of real pixels
+DRAWINGS = Adaptation(36, 0, 0.002)

@@ -1,32 +1,47 @@
-"""The weights that we ship: the whole proposal network, and the heads on DINOv2."""
+"""The weights that we ship, for colour and for line drawings: the whole proposal network, and DINOv2's low-rank
+adapters and heads."""
 
 from pathlib import Path
 
-from safetensors.torch import load_file, save
-from torch import nn
+from safetensors.torch import load_file
+from torch import Tensor, nn
 
-from absynth_dsl.plugin import files
-from absynth_plugins.nn import dinov2, dinov2_files
+from absynth_plugins.nn import dinov2, dinov2_files, lora
 from absynth_plugins.nn.hub import model_folder
 from absynth_plugins.trainers.yolo.cascade.proposer import Proposer
 from absynth_plugins.trainers.yolo.cascade.refiner import Refiner
 
-SHIPPED = Path(__file__).with_name("weights.safetensors")
 _DINOV2 = "refiner.backbone."
 
 
+def shipped(line_drawings: bool) -> Path:
+    return Path(__file__).with_name("drawings.safetensors" if line_drawings else "weights.safetensors")
+
+
+def adapt_to_drawings(network: nn.Module) -> None:
+    """Any DINOv2 in it, which must be the published ViT-S/14."""
+    for own in network.modules():
+        if isinstance(own, dinov2.VisionTransformer):
+            lora.merge(own, load_file(shipped(line_drawings=True)))
+
+
 class Networks(nn.Module):
-    def __init__(self, weights: Path | None = SHIPPED) -> None:
-        """With no weights, as pretraining begins."""
+    """DINOv2 is as it was published, and all else is new."""
+
+    def __init__(self) -> None:
         super().__init__()
         self.proposer = Proposer()
         self.refiner = Refiner(dinov2_files.load(model_folder(dinov2.REPOSITORY), pooled=False))
-        if weights:
-            published = {name: own for name, own in self.state_dict().items() if name.startswith(_DINOV2)}
-            self.load_state_dict(published | load_file(weights))
-        else:
-            self.proposer.backbone.load_pretrained()
 
-    def write(self, path: Path) -> None:
-        state = {name: own.cpu() for name, own in self.state_dict().items() if not name.startswith(_DINOV2)}
-        files.write(path, save({name: (t.half() if t.ndim > 1 else t).contiguous() for name, t in state.items()}))
+    @classmethod
+    def pretrained(cls, line_drawings: bool) -> "Networks":
+        (networks := cls()).load_own(weights := load_file(shipped(line_drawings)))
+        lora.merge(networks.refiner.backbone, weights)
+        return networks
+
+    def own_weights(self) -> dict[str, Tensor]:
+        """All but DINOv2's."""
+        return {name: own for name, own in self.state_dict().items() if not name.startswith(_DINOV2)}
+
+    def load_own(self, weights: dict[str, Tensor]) -> None:
+        self.load_state_dict({name: weights[name] for name in self.own_weights()}, strict=False)
