@@ -23,15 +23,18 @@ if TYPE_CHECKING:
     )
     from absynth_dsl.model.evaluate import evaluate
     from absynth_dsl.model.export import export
+    from absynth_dsl.model.label import label
     from absynth_dsl.model.model import load_model
     from absynth_dsl.model.predict import predict
     from absynth_dsl.model.serve import serve
 
 __all__ = [
     "AbsynthError", "SceneError", "abstract", "cluster", "compare", "compile", "evaluate", "examples", "export",
-    "finetune", "init", "load_model", "plugins", "predict", "preview", "run", "schema", "serve", "validate",
+    "finetune", "init", "label", "load_model", "plugins", "predict", "preview", "run", "schema", "serve", "validate",
 ]  # fmt: skip
-_HOMES = {"load_model": "model.model"} | {name: f"model.{name}" for name in ("evaluate", "export", "predict", "serve")}
+_HOMES = {"load_model": "model.model"} | {
+    name: f"model.{name}" for name in ("evaluate", "export", "label", "predict", "serve")
+}
 
 
 def __getattr__(name: str) -> Any:

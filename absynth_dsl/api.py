@@ -29,7 +29,7 @@ DEFAULT_CLUSTERER = "dinov2"
 
 def validate(scene: Path | str, settings: Sequence[str] = (), *, progress: Progress | None = None) -> Spec:
     """Check all that can be known with no download and no simulation. A `SceneError` lists every error."""
-    spec = load_spec(Path(scene), settings, late_conflicts)
+    spec = _continued(load_spec(Path(scene), settings, late_conflicts))
     spec.stated_classes()
     if progress:
         for note in notes(spec):
@@ -128,7 +128,7 @@ def compile(
     progress: Progress | None = None,
 ) -> Path:
     """Write each scene's job as JSON, and with `blend` as a Blender file too. Give the folder that they are in."""
-    spec = load_spec(Path(scene), settings)
+    spec = _continued(load_spec(Path(scene), settings))
     from absynth_dsl.commands.compile import write_jobs
 
     write_jobs(spec, _folder(spec, out), blend, _workers(workers), progress or Progress())
@@ -144,7 +144,7 @@ def preview(
     progress: Progress | None = None,
 ) -> Path:
     """Write a contact sheet of each split's first scenes, stage by stage, and give its path."""
-    spec = load_spec(Path(scene), settings)
+    spec = _continued(load_spec(Path(scene), settings))
     from absynth_dsl.commands.preview import contact_sheet
     from absynth_dsl.imaging import codecs
 
@@ -230,6 +230,14 @@ def plugins() -> list[PluginInfo]:
                 summary = (plugin.__doc__ or "").strip().partition("\n")[0]
                 found.append(PluginInfo(group.name, name, group.package(name), summary, tuple(plugin.model_fields)))
     return found
+
+
+def _continued(spec: Spec) -> Spec:
+    if not (spec.scene.train and spec.scene.train.plugin.from_run):
+        return spec
+    from absynth_dsl.pipeline.continuation import continued
+
+    return continued(spec)
 
 
 def _folder(spec: Spec, out: Path | str | None) -> Path:

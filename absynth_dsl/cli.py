@@ -19,7 +19,7 @@ import absynth_dsl as absynth
 from absynth_dsl.assets.formats import Unit
 from absynth_dsl.progress import Progress
 from absynth_dsl.system import files, host
-from absynth_dsl.system.defaults import MIN_SCORE
+from absynth_dsl.system.defaults import MIN_SCORE, MOST_FRAMES
 
 app = typer.Typer(
     help="From CAD files and one YAML scene to a labelled dataset and a trained detector.",
@@ -65,6 +65,8 @@ def run(
         print("Everything is up to date.")
     for split, scores in result.scores.items():
         print(f"{split}: {scores.summary()}")
+        if before := result.scores_before.get(split):
+            print(f"{split}, before self-training: {before.summary()}")
     for split, poses in result.poses.items():
         print(f"{split}, poses: {poses.summary()}")
     print(f"Report: {result.folder / 'report.html'}")
@@ -234,6 +236,24 @@ def _stop_on_signals() -> threading.Event:
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, handle)
     return stop
+
+
+@app.command()
+def label(
+    run: RunFolder,
+    sources: Annotated[list[Path], typer.Argument(help="Photographs, videos or folders of them.")],
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="The least confidence of a label.")] = MIN_SCORE,
+    frames: Annotated[int, typer.Option(min=1, help="The most to take from videos.")] = MOST_FRAMES,
+    camera: CameraFile = None,
+    device: Device = "auto",
+) -> None:
+    """Write the model's labels as a COCO dataset, to correct in CVAT or Label Studio."""
+    options: Any = {"min_score": min_score, "frames": frames, "camera": camera, "device": device}
+    result = absynth.label(run, sources, out, **options, progress=progress)
+    print(f"{result.count} model-made labels in {result.images} images, the least certain first: {result.file}")
+    if result.unreadable:
+        raise absynth.AbsynthError("\n".join(result.unreadable))
 
 
 @app.command()

@@ -65,6 +65,7 @@ from absynth_dsl.kinds import (
     Seen,
     Shape,
     Shot,
+    Start,
     Style,
     StyleStack,
     Trainer,
@@ -73,6 +74,7 @@ from absynth_dsl.kinds import (
     Viewpoint,
 )  # fmt: skip
 from absynth_dsl.kinds.styles import as_channels
+from absynth_dsl.kinds.trainers import CHANGED, GONE
 from absynth_dsl.spec.appearance import Look
 from absynth_dsl.system import files, host, machine
 
@@ -88,15 +90,15 @@ if TYPE_CHECKING:
     from absynth_dsl.progress import Progress
 
 __all__ = [
-    "MAX_COUNT", "AbsynthError", "Angle", "Arrangement", "Array", "Augmentation", "CadFiles", "Camera", "Clusterer",
-    "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame", "Glance", "Goal",
-    "Grouping", "History", "Hypothesis", "Image", "Instances", "Item", "KeyPath", "Label", "Layout", "Length", "Lines",
-    "ListedLayout", "Locator", "Look", "Mesh", "MeshStore", "Observation", "OnDevice", "Placement", "Plugin", "Pose",
-    "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng", "Sample", "SceneObjects", "Section", "Seen", "Shape",
-    "Share", "Shot", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying", "Viewpoint", "added",
-    "as_channels", "as_damage", "boxes", "by_type", "crops", "devices", "files", "height_map", "host", "images",
-    "inline", "kernel", "machine", "nms", "option", "photos", "portrait", "pyramid", "reals", "refuse_changed", "run",
-    "suggestion", "symmetry", "textures", "transforms",
+    "CHANGED", "GONE", "MAX_COUNT", "AbsynthError", "Angle", "Arrangement", "Array", "Augmentation", "CadFiles",
+    "Camera", "Clusterer", "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame",
+    "Glance", "Goal", "Grouping", "History", "Hypothesis", "Image", "Instances", "Item", "KeyPath", "Label", "Layout",
+    "Length", "Lines", "ListedLayout", "Locator", "Look", "Mesh", "MeshStore", "Observation", "OnDevice", "Placement",
+    "Plugin", "Pose", "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng", "Sample", "SceneObjects", "Section",
+    "Seen", "Shape", "Share", "Shot", "Start", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying",
+    "Viewpoint", "added", "as_channels", "as_damage", "boxes", "by_type", "crops", "devices", "files", "height_map",
+    "host", "images", "inline", "kernel", "machine", "nms", "option", "photos", "portrait", "pyramid", "reals",
+    "refuse_changed", "run", "suggestion", "symmetry", "textures", "transforms",
 ]  # fmt: skip
 _HOMES = {
     "Dataset": "dataset.dataset", "Progress": "progress", "nms": "imaging.nms", "run": "api",

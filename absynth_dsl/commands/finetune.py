@@ -1,6 +1,5 @@
 """Fine-tuning a clusterer on categorised CAD models."""
 
-import tempfile
 from pathlib import Path
 
 from absynth_dsl.assets import cad
@@ -8,6 +7,7 @@ from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.kinds import Clusterer, Tuning
 from absynth_dsl.progress import Progress
+from absynth_dsl.system import files
 
 
 def tune(clusterer: Clusterer, models: Path, out: Path, epochs: int, lr: float, batch: int, progress: Progress) -> None:
@@ -23,9 +23,5 @@ def tune(clusterer: Clusterer, models: Path, out: Path, epochs: int, lr: float, 
         folder.name: [Mesh.load(model.mesh_path) for model in cad.load_models(folder / "**/*", "mm", any_size=True)]
         for folder in folders
     }
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".absynth-", dir=out.parent) as scratch:
-        (made := Path(scratch, "model")).mkdir()
-        with progress.stage("Fine-tuning", 1, "steps") as stage:
-            clusterer.finetune(Tuning(categories, epochs, lr, batch, made, stage.update))
-        made.rename(out)
+    with files.new_folder(out) as made, progress.stage("Fine-tuning", 1, "steps") as stage:
+        clusterer.finetune(Tuning(categories, epochs, lr, batch, made, stage.update))

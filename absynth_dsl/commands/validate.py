@@ -10,7 +10,7 @@ from absynth_dsl.assets.geometry.store import MeshStore
 from absynth_dsl.core import Streams
 from absynth_dsl.core.options import KeyPath
 from absynth_dsl.dataset.class_index import ClassIndex
-from absynth_dsl.errors import AbsynthError
+from absynth_dsl.errors import AbsynthError, some_of
 from absynth_dsl.kinds import Item, Layout, ListedLayout, Plugin, SceneObjects
 from absynth_dsl.kinds.exporters import MIRRORED
 from absynth_dsl.spec.camera import DEFAULT_FOV
@@ -23,7 +23,7 @@ Found = Iterator[tuple[KeyPath, str]]
 
 
 def late_conflicts(spec: Spec) -> Iterator[Conflict]:
-    yield from ((None, *found) for check in (_plugins, _datasets, _training) for found in check(spec))
+    yield from ((None, *found) for check in (_plugins, _datasets, _training, _other_runs) for found in check(spec))
     for name, split in spec.splits.items():
         yield from ((name, *found) for check in (_lens, _distance, _lights) for found in check(split))
         yield from ((name, *found) for found in _layout(name, split))
@@ -38,6 +38,9 @@ def notes(spec: Spec) -> Iterator[str]:
 
         find_photos(folders, (found := list[str]()).append)
         yield from found
+    if spec.earlier:
+        new = f"New to it: {some_of(spec.earlier.new)}." if spec.earlier.new else "It knows every part."
+        yield f"Going on from {spec.earlier.folder}. {new}"
     classes = ClassIndex(spec.stated_classes(), spec.class_by_part())
     for name, source in spec.imported.items():
         lines = *source.labelled.notes, classes.unmatched(source.labelled.annotations())[1]
@@ -148,6 +151,40 @@ def _training(spec: Spec) -> Found:
             < 0.45
         ):
             yield ("train", "images"), MIXED_VIEWS
+
+
+def _other_runs(spec: Spec) -> Found:
+    train, real = spec.scene.train, spec.scene.real
+    if train and train.plugin.from_run:
+        from absynth_dsl.pipeline.continuation import earlier_card
+
+        yield from _raised(("train", "from"), earlier_card, spec)
+    if real and spec.unlabelled:
+        yield from _raised(("real", "unlabelled"), _check_unlabelled, spec.unlabelled)
+        if real.teacher:
+            yield from _raised(("real", "teacher"), _check_teacher, spec, real.teacher)
+
+
+def _check_unlabelled(path: Path) -> None:
+    from absynth_dsl.imaging import video
+    from absynth_dsl.imaging.photos import named_photos, read_header
+
+    if named_photos([path], lambda _: None, video.SUFFIXES) == [path]:
+        next(video.read_video(path)) if path.suffix.lower() in video.SUFFIXES else read_header(path)
+
+
+def _check_teacher(spec: Spec, run: Path) -> None:
+    from absynth_dsl.model.card import model_folder, read_card
+
+    card, task, classes = read_card(model_folder(run)), spec.task, _classes(spec)
+    assert task
+    theirs = card.as_task()
+    if (task.has_boxes and not theirs.has_boxes) or (task.has_masks and not theirs.has_masks):
+        raise AbsynthError(f"a model of `task: {card.task}` has not the labels that `task: {task.goal.task}` needs")
+    if task.has_boxes and card.boxes != spec.scene.labels.boxes:
+        raise AbsynthError(f"that model's boxes are {card.boxes}; set `labels.boxes` to that, or name another")
+    if classes and not any(classes.match(own) for name, parts in card.classes.items() for own in (name, *parts)):
+        raise AbsynthError(f"that model knows none of the scene's classes, but {some_of(list(card.classes), 5)}")
 
 
 def _shows_all(split: Split) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from absynth_dsl.assets import cad
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.store import MeshStore
-from absynth_dsl.core import Pose, Rng, Streams
+from absynth_dsl.core import Array, Pose, Rng, Streams
 from absynth_dsl.kinds import Item, Layout, ListedLayout, SceneObjects
 from absynth_dsl.spec.camera import DEFAULT_FOV, Camera
 from absynth_dsl.spec.objects import Objects, Source
@@ -43,10 +43,10 @@ def draw_parts(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
         count = layout.draw_count(rng)
         if rng.random() < layout.empty.draw(rng):
             return []
-        choices = _of_kinds(choices, layout.kinds.draw(rng), rng) if layout.kinds else choices
+        choices = _of_kinds(choices, layout.kinds.draw(rng), split, rng) if layout.kinds else choices
         free = [(entry, model) for entry, model in choices if not entry.count]
         picks = free[:count] if layout.kinds else []  # so that every kind is there
-        picks += _by_weight(free, count - len(picks), rng)
+        picks += _by_weight(free, count - len(picks), split, rng)
         picks += [(entry, model) for entry, model in choices if entry.count for _ in range(entry.count.draw(rng))]
     return [_item(entry, model, model.part, split.camera, rng, meshes) for entry, model in picks]
 
@@ -55,18 +55,25 @@ def _choices(split: Split) -> list[Choice]:
     return [(entry, model) for entry in split.objects for model in entry.placed]
 
 
-def _of_kinds(choices: list[Choice], kinds: int, rng: Rng) -> list[Choice]:
+def _weights(choices: list[Choice], split: Split) -> Array:
+    def emphasis(entry: Objects, model: cad.CadPart) -> float:
+        return max(split.emphasis.get(own.part, 1) for own in (entry.pieces(model) if entry.in_place else [model]))
+
+    return np.array([entry.weight * emphasis(entry, model) for entry, model in choices])
+
+
+def _of_kinds(choices: list[Choice], kinds: int, split: Split, rng: Rng) -> list[Choice]:
     """So many different parts, drawn by weight, each by one of its entries."""
     by_part: dict[str, Choice] = {}
-    for index in np.argsort(rng.exponential(size=len(choices)) / [entry.weight for entry, _ in choices]):
+    for index in np.argsort(rng.exponential(size=len(choices)) / _weights(choices, split)):
         by_part.setdefault(choices[index][1].part, choices[index])
     return list(by_part.values())[:kinds]
 
 
-def _by_weight(choices: list[Choice], count: int, rng: Rng) -> list[Choice]:
+def _by_weight(choices: list[Choice], count: int, split: Split, rng: Rng) -> list[Choice]:
     if not choices:
         return []
-    weights = np.array([entry.weight for entry, _ in choices])
+    weights = _weights(choices, split)
     return [choices[pick] for pick in rng.choice(len(choices), count, p=weights / weights.sum())]
 
 
@@ -100,7 +107,7 @@ def resolvable(model: cad.CadPart, longest_mm: float, camera: Camera) -> str:
 
 def _draw_distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
     items = _distractors(split, rng, meshes)
-    for index, (entry, model) in enumerate(_by_weight(_choices(split), len(items), rng)):
+    for index, (entry, model) in enumerate(_by_weight(_choices(split), len(items), split, rng)):
         if rng.random() < split.distractors.alike.draw(rng):
             items[index] = replace(items[index], appearance=entry, imitates=model.mesh_name)
     return items
@@ -112,7 +119,7 @@ def _distractors(split: Split, rng: Rng, meshes: MeshStore) -> list[Item]:
     if choices := [(entry, model) for entry in distractors.files for model in entry.placed]:
         return [_item(*choices[rng.integers(len(choices))], None, split.camera, rng, meshes) for _ in range(count)]
     items = []
-    for entry, model in _by_weight(_choices(split), count, rng):
+    for entry, model in _by_weight(_choices(split), count, split, rng):
         part = _item(entry, model, None, split.camera, rng, meshes)
         length = part.size_mm.max() * distractors.size.draw(rng)
         mesh = f"shape:{rng.integers(SHAPES)}"

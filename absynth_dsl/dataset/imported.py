@@ -9,13 +9,17 @@ from absynth_dsl.core.job import Effects
 from absynth_dsl.dataset.formats.records import LabelledImage
 from absynth_dsl.imaging import codecs, images, masks
 from absynth_dsl.imaging.crops import around, cut
+from absynth_dsl.imaging.erasing import erased
 from absynth_dsl.imaging.photos import read_photo
 
 
-def as_frame(photo: LabelledImage, long_side_px: int, passes: Collection[Pass]) -> Frame:
+def as_frame(photo: LabelledImage, long_side_px: int, passes: Collection[Pass], erase_ignored: bool = False) -> Frame:
     original = read_photo(photo.path)
     rgb = images.resize_long_side(original, long_side_px)
     labelled = list(_labels(photo.annotations_at(original.shape, rgb.shape, with_masks=True), *rgb.shape[:2]))
+    if erase_ignored:
+        ignored, kept = ([label.box_visible for label, _ in labelled if label.crowd == own] for own in (True, False))
+        rgb = erased(rgb, boxes.from_xywh(ignored), boxes.from_xywh(kept))
     instance, uv = np.zeros(rgb.shape[:2], np.uint16), np.zeros(rgb.shape, np.uint16)
     for label, mask in sorted(labelled, key=lambda pair: -pair[0].pixels_visible):
         box = label.box_visible

@@ -17,6 +17,7 @@ from absynth_dsl.kinds.trainers import (
     History,
     RangeTest,
     Searcher,
+    Start,
     Trainer,
     Training,
 )
@@ -24,6 +25,6 @@ from absynth_dsl.kinds.trainers import (
 __all__ = [
     "Arrangement", "Augmentation", "Clusterer", "Detections", "Detector", "Drawn", "Example", "Exporter", "Goal",
     "Grouping", "History", "Hypothesis", "Item", "Layout", "ListedLayout", "Locator", "OnDevice", "Placement", "Plugin",
-    "PoseEstimator", "RangeTest", "Sample", "SceneObjects", "Searcher", "Seen", "Shape", "Shot", "Style", "StyleStack",
-    "Trainer", "Training", "Tuning", "Viewpoint",
+    "PoseEstimator", "RangeTest", "Sample", "SceneObjects", "Searcher", "Seen", "Shape", "Shot", "Start", "Style",
+    "StyleStack", "Trainer", "Training", "Tuning", "Viewpoint",
 ]  # fmt: skip

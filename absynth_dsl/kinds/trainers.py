@@ -4,11 +4,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 from absynth_dsl.core import Array, Image, Instances, Rng
 from absynth_dsl.core.devices import names_gpu
 from absynth_dsl.core.instances import Column
+from absynth_dsl.core.options import added
 from absynth_dsl.errors import AbsynthError
 from absynth_dsl.kinds.base import Plugin
 
@@ -51,6 +52,18 @@ class Example(Instances):
         return self.sampler(rng) if self.sampler else Drawn(self.draw(rng), self.boxes, self.classes)
 
 
+GONE, CHANGED = -1, -2
+
+
+@dataclass(frozen=True)
+class Start:
+    """An earlier model of the same trainer and task."""
+
+    folder: Path  # which must not be changed
+    classes: tuple[int, ...]  # for each of its classes, the index that it has now; or `GONE`, or `CHANGED`
+    parts: tuple[int, ...]  # likewise
+
+
 @dataclass(frozen=True)
 class Training:
     """What a trainer is given."""
@@ -63,6 +76,7 @@ class Training:
     scratch: Path  # for checkpoints: it outlives an interruption, and is removed when training ends
     report: Callable[[int, int], None]  # call it with the images done and the images in all
     parts: tuple[tuple[str, int], ...] = ()  # each with its class
+    start: Start | None = None  # only for a trainer that `continues`
 
 
 @dataclass(frozen=True)
@@ -106,6 +120,22 @@ class Searcher(Protocol):
 
 class Trainer(Plugin):
     """Trains a model, and loads it again."""
+
+    continues: ClassVar[bool] = False  # whether it can go on from `Training.start`
+
+    from_run: Path | None = added(
+        None,
+        "An earlier run, whose model goes on learning. New parts take a share of the scenes and the time.",
+        alias="from",
+    )
+
+    def inherited(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        """The options that an earlier model settles, given its own. It raises for one that the scene contradicts."""
+        return {}
+
+    def continuing(self, earlier: dict[str, Any], effort: float) -> Self:
+        """For going on from that model, with that fraction of a full training's time."""
+        return self.model_copy(update=self.inherited(earlier))
 
     def goal(self) -> Goal:
         return Goal()

@@ -24,6 +24,7 @@ class Card(Record):
     format: int = FORMAT
     classes: dict[str, tuple[str, ...]]  # with their parts
     stated: dict[str, str] = Field(default={}, exclude_if=not_)  # the scene's `class` of each part that has one
+    shapes: dict[str, str] = Field(default={}, exclude_if=not_)  # of each part, to tell when it has changed
     boxes: Literal["visible", "amodal"]
     long_side_px: int  # of the training views: photographs are brought to it before the style
     style: tuple[dict[str, Any], ...]
@@ -31,7 +32,7 @@ class Card(Record):
     train: dict[str, Any]
     task: TaskName = "detect"
     crops: bool = False  # whether a classifier takes crops of instances
-    photos: tuple[str, ...] = ()  # fingerprints of the labelled pictures that it was trained on
+    photos: tuple[str, ...] = ()  # fingerprints of the photographs that it was trained on
     device: str
     images_seen: tuple[int, ...]
     curves: dict[str, list[float]]

@@ -45,6 +45,7 @@ class Model:
         self.classes = self.index.names
         self.pose_model = pose_model and cache(pose_model)  # loaded on first use
         self.camera = camera
+        self._has_parts = np.array([bool(parts) for parts in card.classes.values()])
         self._style, self._detector, self._size = style, detector, max(1, size or np.inf)
 
     def __call__(
@@ -82,18 +83,21 @@ class Model:
     def posed(self, found: Instances, seen: Observation | None) -> Instances:
         return self.pose_model()(found, seen) if seen and self.pose_model else found
 
-    def instances(self, rgb: Picture, min_score: float | None = None, roi: Rect | None = None) -> Instances:
-        """The detections as arrays, without poses."""
+    def instances(
+        self, rgb: Picture, min_score: float | None = None, roi: Rect | None = None, *, zoom: float = 1
+    ) -> Instances:
+        """The detections as arrays, without poses. `zoom` is a factor on the size that a detector sees them at."""
         size = images.size_of(rgb := as_photo(rgb))
         window = _within(roi, size)
         region, long_side = crops.cut(rgb, window), self.card.long_side_px
         if self.task.has_boxes:
             finest = min(finest_scale(long_side), self._size / size.max())
-            pyramid = Pyramid(region, long_side / size.max(), finest, self._style, int(size.max()))
+            pyramid = Pyramid(region, zoom * long_side / size.max(), finest, self._style, int(size.max()))
             found = search(self._detector, pyramid, long_side, len(self.classes))
         else:
             pyramid = Pyramid(region, long_side / max(window[2:]), style=self._style)
             found = self._detector(pyramid.at(pyramid.base)).moved((0, 0), pyramid.to_photo(pyramid.base))
+        found = found.select(self._has_parts[found.classes])
         return self.task.postprocess(found.moved(window[:2]), boxes.from_xywh(window)[0], size, min_score)
 
 

@@ -1,8 +1,10 @@
 """`scores.json`: a model on the splits of its run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from operator import not_
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from absynth_dsl.dataset.class_index import ClassIndex
 from absynth_dsl.dataset.dataset import Dataset
 from absynth_dsl.dataset.store import View
 from absynth_dsl.imaging.observation import Observation
+from absynth_dsl.model.card import model_folder, read_card
 from absynth_dsl.model.model import load_model
 from absynth_dsl.model.pose_scoring import PoseScoring
 from absynth_dsl.model.scoring import Confusion, Scoring
@@ -24,6 +27,7 @@ from absynth_dsl.tasks.base import ImageResult
 from absynth_dsl.tasks.metrics import Accuracy, Scores
 
 WORST = 3  # of each split, for the report
+NOISE = 0.02  # between the scores of two trainings
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,16 @@ class Validation(Record):
     confusion: dict[str, Confusion] = {}  # noqa: RUF012
     worst: dict[str, list[StoredResult]] = {}  # noqa: RUF012
     poses: dict[str, PoseScores] = Field(default={}, exclude_if=not_)
+    before: dict[str, Scores | Accuracy] = Field(default={}, exclude_if=not_)  # self-training
+
+    def setbacks(self) -> Iterator[str]:
+        for split, before in self.before.items():
+            key, title = next(iter(before.COLUMNS.items()))
+            if (old := getattr(before, key)) > (new := getattr(self.scores[split], key)) + NOISE:
+                yield (
+                    f"Self-training lowered the {title} on {split} from {old:.3f} to {new:.3f}. "
+                    "The model from before is in the run's `model_before`."
+                )
 
     def to_json(self) -> str:
         """Labels have no confidence, no prediction is ignored, and the report shows no `class_scores` or poses."""
@@ -93,6 +107,21 @@ def score_splits(dataset: Dataset, device: str, progress: Progress) -> Validatio
                 own.source: stored(own).found for own in scoring.results if own.source in names
             }
     return validation
+
+
+def score_earlier(
+    folder: Path, dataset: Dataset, device: str, progress: Progress
+) -> Iterator[tuple[str, Scores | Accuracy]]:
+    """Another model, on the pictures that the run's own is scored on."""
+    model, seen = load_model(folder, device), set(read_card(model_folder(dataset.root)).photos)
+    for split in (split for split in dataset.scenes if split != "train"):
+        if views := [view for view in dataset.views(split) if view.photo not in seen]:
+            scoring = Scoring(model)
+            with progress.stage(f"Scoring {split} with {folder.name}", len(views)) as stage:
+                for view in views:
+                    scoring.add(view.name, view.rgb(), dataset.ground_truth(view), lambda: None)
+                    stage.advance()
+            yield split, scoring.metrics()
 
 
 def _observed(view: View) -> tuple[Observation, Array | None]:

@@ -15,6 +15,7 @@ from absynth_dsl.dataset.formats.records import LabelledImage
 from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.kinds import OnDevice, Plugin, Style
 from absynth_dsl.kinds.registry import Configured
+from absynth_dsl.model.card import model_folder
 from absynth_dsl.pipeline import earlier
 from absynth_dsl.spec.datasets import REAL, Imported
 from absynth_dsl.spec.objects import Source
@@ -24,6 +25,7 @@ from absynth_dsl.system import files
 RENDERING = 1  # raise it when earlier frames of the same split would be wrong, or unlike the new ones
 IMPORTING = 1  # likewise, when the same dataset does
 LABELLING = 2  # or the same frames give other labels to the exports and to training
+PSEUDO_LABELLING = 1  # or the same teacher gives other labels
 FIRST_METHOD = "absynth 0.1.0"  # what stands for `METHOD = 1` of a built-in plugin, as it did in the first runs
 
 
@@ -70,7 +72,8 @@ class Keys:
         }
 
     def classes(self, stated: ClassMap, cluster: Configured[Plugin] | None) -> Key:
-        return Key(files.digest(stated.to_json(), cluster and [self.plugin(cluster), self._parts()]))
+        ids = [list(self._spec.earlier.classes.items())] if self._spec.earlier else []
+        return Key(files.digest(stated.to_json(), cluster and [self.plugin(cluster), self._parts()], *ids))
 
     def export(self, class_map: ClassMap) -> Key:
         """Of the dataset that every exporter is given."""
@@ -93,14 +96,20 @@ class Keys:
             return Key("", ("",))
         labelled = self._labelled({"train": self.frames["train"]}, class_map)
         plugins = [self.plugin(plugin) for plugin in (*scene.style, *scene.augment)]
-        package, options = self.plugin(scene.train)
-        real = [self.frames[REAL], scene.real.share] if scene.real else []
+        package, options = self.plugin(self._spec.earlier.train if self._spec.earlier else scene.train)
+        real = [self.frames[REAL], scene.real.share] if scene.real and scene.real.dataset else []
         # Until format 3, the key held the trainer's device.
         devices = (
             [{"device": name} for name in ("auto", "cpu", "cuda")] if isinstance(scene.train.plugin, OnDevice) else [{}]
         )
         choices = [options | own | then for then in ({}, scene.train.plugin.earlier_defaults()) for own in devices]
         return _by_labelling([files.digest(labelled, [*plugins, [package, own]], *real) for own in choices])
+
+    def pseudo_labels(self, class_map: ClassMap) -> Key:
+        real = self._spec.scene.real
+        assert real
+        inputs = [real.unlabelled, real.most_unlabelled, real.teacher and model_folder(real.teacher)]
+        return Key(files.digest(PSEUDO_LABELLING, self.model(class_map).current, self._by_content(inputs)))
 
     def pose(self) -> Key:
         assert self._spec.scene.pose
@@ -112,7 +121,7 @@ class Keys:
         return [[part, [(axis.tolist(), order) for axis, order in axes]] for part, axes in stated.items()]
 
     def results(self, class_map: ClassMap) -> Key:
-        model = self.model(class_map)
+        model = self.pseudo_labels(class_map) if self._spec.unlabelled else self.model(class_map)
         export = self.export(class_map)
         if self._spec.scene.pose:
             return Key(files.digest(model.current, export.current, self.pose().current))
@@ -127,7 +136,9 @@ class Keys:
         return [self._mesh(model) for model in self._spec.parts().values()]
 
     def _labelled(self, keys: Mapping[str, str], class_map: ClassMap) -> list[Any]:
-        splits = [(key, self._spec.scene.splits[name].scenes) for name, key in keys.items()]
+        splits = [
+            (key, (self._spec.splits.get(name) or self._spec.scene.splits[name]).scenes) for name, key in keys.items()
+        ]
         return [splits, class_map.to_json(), self._spec.scene.labels.model_dump()]
 
     def _rendered(self, name: str, split: Split) -> Key:

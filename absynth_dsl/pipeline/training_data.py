@@ -35,7 +35,7 @@ def training_examples(run: Context, task: Task) -> tuple[list[Example], set[str]
         raise AbsynthError(MIXED_VIEWS)
     if not any(len(example.classes) for example in rendered):
         raise AbsynthError("no part is labelled in any training view; look at the scene with `absynth preview`")
-    if not spec.scene.real:
+    if not (spec.scene.real and spec.scene.real.dataset):
         return rendered, photos
     if not (real := examples(REAL, dataset.views(REAL, range(run.sources[REAL].scenes)))):
         raise AbsynthError("no picture of `real` has a label that this task can use")

@@ -46,6 +46,11 @@ class PosedPart:
     mesh_from_file: Array  # 4x4
     diameter_mm: float
 
+    def vertices_at(self, pose: Array) -> Array:
+        """(N, 3) in the camera's frame, for a pose of its file."""
+        placed = pose @ np.linalg.inv(self.mesh_from_file)
+        return self.shape.mesh.vertices @ placed[:3, :3].T + placed[:3, 3]
+
 
 def write(estimator: Configured[PoseEstimator], dataset: "Dataset", folder: Path) -> None:
     parts, shapes = [], []

@@ -12,6 +12,7 @@ from absynth_dsl.model.card import Card
 from absynth_dsl.model.validation import Validation
 from absynth_dsl.report import gallery, statistics
 from absynth_dsl.report.clusters import PICTURES
+from absynth_dsl.report.pseudo_labels import Taught
 from absynth_dsl.spec.scene import Spec
 
 
@@ -22,6 +23,7 @@ def report(
     card: Card | None,
     results: Validation,
     seconds: Mapping[str, float],
+    taught: Taught | None,
 ) -> str:
     clusters = {title: dataset.root / f"clusters/{name}.png" for name, title in PICTURES.items() if spec.scene.cluster}
     task = card.as_task() if card else None
@@ -53,6 +55,8 @@ def report(
             ]
             for split in dataset.scenes
         },
+        taught=taught,
+        pseudo_labels=taught and taught.figures(dataset.classes),
         seconds=seconds,
         color=drawing.class_color,
     )

@@ -28,16 +28,16 @@ def sample(dataset: Dataset, view: View, found: Sequence[Annotation] | None) -> 
     figures = [labels]
     if view.image != view.pass_files["rgb"]:
         figures.append(Figure("as exported", codecs.decode(view.image.read_bytes())))
-    return list(map(_as_svg, figures if found is None else [*figures, detections]))
+    return list(map(as_svg, figures if found is None else [*figures, detections]))
 
 
 def mistake(dataset: Dataset, split: str, task: Task, stored: StoredResult) -> list[dict[str, Any]]:
     views = dataset.views(split, [int(stored.source.partition("_")[0])])
     view = next(view for view in views if view.name == stored.source)
-    return list(map(_as_svg, task.figures(stored.restored(dataset.classes), view.rgb(), dataset.classes)))
+    return list(map(as_svg, task.figures(stored.restored(dataset.classes), view.rgb(), dataset.classes)))
 
 
-def _as_svg(figure: Figure) -> dict[str, Any]:
+def as_svg(figure: Figure) -> dict[str, Any]:
     jpeg = codecs.encode(images.resize_long_side(figure.image, min(640, max(figure.image.shape))), ".jpg", 85)
     height, width = figure.image.shape[:2]
     outlines = [(_path(mask), color) for mask, color in figure.masks()]

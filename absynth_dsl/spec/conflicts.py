@@ -21,7 +21,9 @@ RESERVED = (
     "manifest",
     "meshes",
     "model",
+    "model_before",
     "pose",
+    "pseudo_labels",
     "replaced",
     "report",
     "scores",
@@ -111,7 +113,7 @@ def scene_conflicts(spec: Spec) -> Iterator[tuple[KeyPath, str]]:
         elif own != spec.exporters()[own.type]:
             yield ("export", index), f"{own.type} is listed twice, with different options"
     if scene.real and not scene.train:
-        yield ("real",), "these pictures are mixed into training, but the scene has no `train`"
+        yield ("real",), "these pictures are for training, but the scene has no `train`"
     if scene.cluster and not spec.splits:
         yield ("cluster",), "clustering needs the parts' CAD files, and no split is rendered"
     if scene.pose and not (scene.train and scene.train.plugin.goal().task != "classify"):

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import model_validator
 
-from absynth_dsl.core.options import Section, option
+from absynth_dsl.core.options import Section, option, refuse_changed
+from absynth_dsl.system.defaults import MOST_FRAMES
 
 if TYPE_CHECKING:  # a scene with no dataset is validated without OpenCV
     from absynth_dsl.dataset.formats.records import LabelledImages
@@ -18,11 +19,22 @@ LONGEST_SIDE = 1280
 
 
 class Real(Section):
-    """Labelled photographs that are mixed into training. They are not exported, and never scored."""
+    """Photographs that are learned from. They are not exported, and never scored."""
 
-    dataset: Path = Field(description="A COCO file, YOLO `data.yaml`, BOP split or folder of class folders.")
-    images: int | None = option(None, "How many to take, at random; left out, all.", ge=1)
+    dataset: Path | None = option(None, "Labelled ones: a COCO file, YOLO `data.yaml`, BOP split or class folders.")
+    images: int | None = option(None, "How many of those to take, at random; left out, all.", ge=1)
     share: float = option(0.2, "The fraction of the training examples that they make up, by repetition.", gt=0, lt=1)
+    unlabelled: Path | None = option(None, "A folder of photographs or videos, or one video, for self-training.")
+    most_unlabelled: int = option(MOST_FRAMES, "How many different ones are taken, evenly spread.", ge=1, le=100_000)
+    teacher: Path | None = option(None, "A run whose model labels them; left out, the scene's own does.")
+
+    @model_validator(mode="after")
+    def _has_pictures(self) -> Self:
+        if not (self.dataset or self.unlabelled):
+            raise ValueError("give `dataset`, `unlabelled` or both")
+        refuse_changed(self, ["images", "share"] * (not self.dataset), "is for `dataset`")
+        refuse_changed(self, ["most_unlabelled", "teacher"] * (not self.unlabelled), "is for `unlabelled`")
+        return self
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def _imported(scene: Scene, rendered: dict[str, Split], root: Node, errors: list
     sources: dict[str, tuple[KeyPath, Path, str, int | None]] = {
         name: (("splits", name), entry.dataset, name, None) for name, entry in scene.splits.items() if entry.dataset
     }
-    if scene.real:
+    if scene.real and scene.real.dataset:
         sources[datasets.REAL] = ("real",), scene.real.dataset, "train", scene.real.images
     stated = "resolution" in scene.camera.model_fields_set
     camera = rendered["train"].camera if "train" in rendered else scene.camera if stated else None

@@ -100,6 +100,8 @@ class _Size(Section):
 class Split(_Size, Setup):
     """A split with its overrides merged in."""
 
+    emphasis: dict[str, float] = added({}, "Factors on some parts' `weight`, which `train.from` sets.")
+
     def sources(self) -> list[CadFiles]:
         return [*self.objects, *self.distractors.files, *self.layout.plugin.sources(), *self.fixtures]
 
@@ -165,7 +167,7 @@ class Scene(Setup):
     export: tuple[Annotated[Configured[Exporter], EXPORTERS, PlainSerializer(_by_name)], ...] = option(
         ["yolo", "coco"], "The dataset's formats, each a name or a mapping with `type` and options."
     )
-    real: Real | None = option(None, "Labelled photographs to mix into training.")
+    real: Real | None = option(None, "Photographs to learn from, with labels or without.")
     train: Annotated[Configured[Trainer], TRAINERS] | None = option(
         None, "The trainer; left out, the run ends with the exports."
     )
@@ -202,6 +204,16 @@ class Scene(Setup):
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """The model of `train.from`."""
+
+    folder: Path
+    classes: dict[str, tuple[str, ...]]
+    new: tuple[str, ...]  # the scene's parts that it does not know
+    train: Configured[Trainer]  # as it goes on from there
+
+
+@dataclass(frozen=True)
 class Spec:
     """A scene after `extends` and `--set`, checked, with each split resolved."""
 
@@ -209,6 +221,7 @@ class Spec:
     scene: Scene
     splits: dict[str, Split]  # those that are rendered
     imported: dict[str, Imported]  # those that are read, and the pictures of `real`
+    earlier: Earlier | None = None
 
     @property
     def split_names(self) -> list[str]:
@@ -219,6 +232,10 @@ class Spec:
         """Of the training views."""
         rendered = self.splits.get("train")
         return max(rendered.camera.resolution) if rendered else self.imported["train"].long_side_px
+
+    @property
+    def unlabelled(self) -> Path | None:
+        return self.scene.real.unlabelled if self.scene.real and self.scene.train else None
 
     @property
     def task(self) -> "Task | None":
@@ -254,6 +271,13 @@ class Spec:
     def parts(self) -> dict[str, cad.CadPart]:
         """The labelled parts of all splits, in the order of their entries."""
         return {model.part: model for entry in self.objects() for model in entry.models}
+
+    def shapes(self) -> dict[str, str]:
+        """For each part, what changes with its shape, but not with the release that reads its file."""
+        return {
+            part: f"{own.triangles} {[float(f'{side:.4g}') for side in own.size_mm]}"
+            for part, own in self.parts().items()
+        }
 
     def symmetry_axes(self) -> dict[str, list[tuple[Array, int]]]:
         """Of the parts whose symmetry is stated."""

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -50,6 +51,19 @@ def replacing(path: Path, *, shared: bool = False) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `path`, which is absent or empty, once the block ends well."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".absynth-", dir=path.parent) as scratch:
+        (made := Path(scratch, "new")).mkdir()
+        yield made
+        path.mkdir(exist_ok=True)
+        for own in list(made.iterdir()):
+            own.rename(path / own.name)
 
 
 def _scratch(path: Path) -> Path:

@@ -186,12 +186,15 @@ class ImportedSplit(SplitSource):
 
     photos: tuple[LabelledImage, ...]
     long_side_px: int
+    erase_ignored: bool = False  # so that no trainer takes them for background
 
     @classmethod
     def prepare(cls, spec: Spec, name: str, root: Path) -> "ImportedSplit":
-        source = spec.imported[name]
-        shared = _shared(spec, name, root, spec.scene.seed)
-        return cls(**shared, photos=source.labelled.photos, long_side_px=source.long_side_px)
+        return cls.of(spec, name, root, spec.imported[name].labelled.photos, spec.imported[name].long_side_px)
+
+    @classmethod
+    def of(cls, spec: Spec, name: str, root: Path, photos: tuple[LabelledImage, ...], side_px: int) -> "ImportedSplit":
+        return cls(**_shared(spec, name, root, spec.scene.seed), photos=photos, long_side_px=side_px)
 
     @property
     def scenes(self) -> int:
@@ -208,5 +211,7 @@ class ImportedSplit(SplitSource):
         return len(self._own(index))
 
     def frames(self, index: int) -> tuple[None, Iterator[tuple[Camera, Frame]]]:
-        frames = (imported.as_frame(photo, self.long_side_px, self.passes) for photo in self._own(index))
+        frames = (
+            imported.as_frame(photo, self.long_side_px, self.passes, self.erase_ignored) for photo in self._own(index)
+        )
         return None, ((imported.unknown_camera(frame), frame) for frame in frames)

@@ -48,12 +48,15 @@ class ClassesStage(Stage):
         """The map to follow, and every class that has had an id."""
         if self._stays:
             classes = class_map.read(self._path, self.spec.class_by_part())
-        elif self._path.exists() and not self.spec.scene.class_map:
-            ids = class_map.keeping_ids(
-                classes.classes, self.output.record().ids or class_map.parse(self._path).classes
-            )
+        elif (self.spec.earlier or self._path.exists()) and not self.spec.scene.class_map:
+            ids = class_map.keeping_ids(classes.classes, self._earlier_ids())
             return ClassMap(classes=class_map.trimmed(ids), apart=classes.apart, together=classes.together), ids
         return classes, classes.classes
+
+    def _earlier_ids(self) -> Classes:
+        if self.spec.earlier:
+            return self.spec.earlier.classes
+        return self.output.record().ids or class_map.parse(self._path).classes
 
     def _clustered(self, clusterer: Clusterer) -> ClassMap:
         from absynth_dsl.report.clusters import cluster_files

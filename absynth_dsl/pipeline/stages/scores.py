@@ -1,9 +1,10 @@
 """The model's scores on each split but `train`."""
 
-from absynth_dsl.model.validation import Validation, score_splits
+from absynth_dsl.model.validation import Validation, score_earlier, score_splits
 from absynth_dsl.pipeline.context import Context
 from absynth_dsl.pipeline.keys import Key
 from absynth_dsl.pipeline.stage import Stage
+from absynth_dsl.pipeline.stages.model import BEFORE
 from absynth_dsl.system.files import Files
 
 FILE = "scores.json"
@@ -21,7 +22,10 @@ class ScoresStage(Stage):
         return self.run.results_key
 
     def contents(self) -> Files:
-        validation = score_splits(self.run.dataset, self.spec.device, self.run.progress)
+        run = self.run
+        validation = score_splits(run.dataset, self.spec.device, run.progress)
+        if self.spec.unlabelled:
+            validation.before.update(score_earlier(run.root / BEFORE, run.dataset, self.spec.device, run.progress))
         return iter([(FILE, [validation.to_json()])])
 
 

@@ -22,6 +22,7 @@ from absynth_dsl.plugin import (
 from absynth_plugins.trainers.yolo.model_names import CASCADE
 from absynth_plugins.trainers.yolo.tasks import TASKS, saved_task
 
+CONTINUING_LR = 0.5  # a factor
 Scale = Annotated[float, Field(ge=0.1, le=4)]
 _RATE = {"type": ["number", "string"], "exclusiveMinimum": 0, "maximum": 1}
 Rate = Annotated[
@@ -34,6 +35,7 @@ class Yolo(Trainer, OnDevice):
     """A detector, segmenter or classifier on a pretrained backbone, or any of Ultralytics' own."""
 
     METHOD = 1
+    continues = True
 
     task: Literal["detect", "segment", "classify"] = option("detect", "Boxes, boxes with masks, or one class an image.")
     model: str = option(
@@ -90,11 +92,22 @@ class Yolo(Trainer, OnDevice):
     def earlier_defaults(self) -> dict[str, Any]:
         return {} if "model" in self.model_fields_set else {"model": "dinov2"}
 
+    def inherited(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        if "model" in self.model_fields_set and Path(self.model).name != Path(earlier["model"]).name:
+            raise AbsynthError(f"that model is `{earlier['model']}`, not `{self.model}`; leave `train.model` out")
+        return {"model": earlier["model"]}
+
+    def continuing(self, earlier: dict[str, Any], effort: float) -> Self:
+        """`minutes` stays the limit. A budget of `epochs` follows the number of examples by itself."""
+        minutes = self.minutes and min(self.minutes, effort * max(self.minutes, earlier.get("minutes") or 0))
+        lr = self.lr if self.lr == "auto" else self.lr * CONTINUING_LR
+        return super().continuing(earlier, effort).model_copy(update={"minutes": minutes, "lr": lr})
+
     def goal(self) -> Goal:
         return Goal(self.task, self.images == "crops" and TASKS[self.task].takes_crops, self.size)
 
     def check_offline(self) -> None:
-        if not TASKS[self.task].is_on_hub(self.model):
+        if not self.from_run and not TASKS[self.task].is_on_hub(self.model):
             with host.restored():
                 from absynth_plugins.trainers.yolo import networks
 
@@ -106,7 +119,8 @@ class Yolo(Trainer, OnDevice):
 
         choose(self.device)
         with own_random_state(), host.restored():
-            TASKS[self.task].fetch(self)
+            if not self.from_run:
+                TASKS[self.task].fetch(self)
 
     def train(self, training: Training) -> History:
         import torch

@@ -18,6 +18,7 @@ from absynth_dsl.plugin import (
     Image,
     Instances,
     Rng,
+    Start,
     Training,
     crops,
     files,
@@ -61,12 +62,23 @@ def _train(options: "Yolo", training: Training) -> History:
         for box, part in zip(example.boxes, example.parts, strict=True)
         if part >= 0 and merged[part]
     ]
-    own = replace(training, folder=training.folder / SECOND_STAGE, scratch=training.scratch / SECOND_STAGE)
+    own = replace(
+        training,
+        folder=training.folder / SECOND_STAGE,
+        scratch=training.scratch / SECOND_STAGE,
+        start=_start(training.start),
+    )
     files.write(own.folder / "classes.json", json.dumps(classes.tolist()))
     own.scratch.mkdir(exist_ok=True)
     if not items:
         raise AbsynthError("no training view shows a part of a merged class, so the second stage has nothing to learn")
     return train_classifier(options, own, items, len(classes))
+
+
+def _start(start: Start | None) -> Start | None:
+    """Its classes are the parts."""
+    has_one = start and (start.folder / SECOND_STAGE).exists()
+    return Start(start.folder / SECOND_STAGE, start.parts, start.parts) if start and has_one else None
 
 
 def _drawn(example: Example, box: Array, rng: Rng) -> Image:

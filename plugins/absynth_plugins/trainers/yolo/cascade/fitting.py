@@ -22,7 +22,7 @@ SHRINKAGE = 0.5  # of the mean variance within a class, added in every direction
 NO_PART, PART = 0.35, 0.65  # overlaps, between which the target of the score rises
 
 
-def fit(trained: Trained, samples: Samples, seconds: float, report: Callable[[int, int], None]) -> None:
+def fit(trained: Trained, samples: Samples, seconds: float, report: Callable[[int, int], None], fresh: bool) -> None:
     samples = {name: own.to(trained.head.mean.device) for name, own in samples.items()}
     if "masks" in samples:
 
@@ -34,13 +34,17 @@ def fit(trained: Trained, samples: Samples, seconds: float, report: Callable[[in
         budget = Budget(MASK_PASSES * len(samples["masks"]), seconds * MASK_TIME)
         _descend(trained.refiner.mask, mask_loss, len(samples["masks"]), MASK_BATCH, MASK_LR, budget, lambda *_: None)
         seconds *= 1 - MASK_TIME
-    fit_head(trained.head, samples, seconds, report)
+    fit_head(trained.head, samples, seconds, report, fresh)
 
 
-def fit_head(head: Head, samples: Samples, seconds: float, report: Callable[[int, int], None]) -> None:
-    some = samples["descriptors"][:20_000, :WIDTH].float()
-    head.mean.copy_(some.mean(0))
-    head.deviation.copy_(some.std(0, correction=0) + 0.01)
+def fit_head(
+    head: Head, samples: Samples, seconds: float, report: Callable[[int, int], None], fresh: bool = True
+) -> None:
+    """One that is not `fresh` keeps the standardisation that its weights were learned for."""
+    if fresh:
+        some = samples["descriptors"][:20_000, :WIDTH].float()
+        head.mean.copy_(some.mean(0))
+        head.deviation.copy_(some.std(0, correction=0) + 0.01)
     _fit_gaussians(head, samples)
     if head.sizes:
         rows = (samples["overlaps"] > PART).nonzero()[:30_000, 0]

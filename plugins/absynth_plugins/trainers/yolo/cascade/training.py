@@ -17,19 +17,20 @@ from absynth_plugins.nn.loading import loader_threads, prefetched, shuffled
 from absynth_plugins.nn.runtime import load_graph
 from absynth_plugins.nn.schedule import Budget, Schedule
 from absynth_plugins.trainers.yolo import library
-from absynth_plugins.trainers.yolo.cascade import fitting, search
+from absynth_plugins.trainers.yolo.cascade import fitting, memory, search
 from absynth_plugins.trainers.yolo.cascade.graphs import Trained
-from absynth_plugins.trainers.yolo.cascade.pretrained import SHIPPED, Networks
+from absynth_plugins.trainers.yolo.cascade.pretrained import Networks, shipped
 from absynth_plugins.trainers.yolo.cascade.samples import Sampler, Samples, joined
 from absynth_plugins.trainers.yolo.cascade.storage import GRAPHS, Settings
 from absynth_plugins.trainers.yolo.detection.losses import criterion_of
 from absynth_plugins.trainers.yolo.detection.training import DEFAULT_EPOCHS, fit_boxes
+from absynth_plugins.trainers.yolo.inheritance import inherit
 
 if TYPE_CHECKING:
     from absynth_plugins.trainers.yolo import Yolo
 
 PYRAMID = 1 / 3, 1
-PROPOSER_TIME, CROPS_TIME = 0.3, 0.62  # of `minutes`; the head takes the rest
+PROPOSER_TIME, HEAD_TIME, CONTINUING_HEAD_TIME = 0.3, 0.08, 0.18  # of `minutes`; the crops take the rest
 PROPOSER_LR_FACTOR = 0.5
 PROPOSER_JITTER = 1.6
 VIEWS_PER_EPOCH = 0.15  # of the examples, whose crops are described
@@ -41,16 +42,19 @@ REFINER_GRAPH = 1  # raise it when the same weights give another graph
 
 def train_cascade(options: "Yolo", training: Training) -> History:
     device = choose(options.device)
-    networks = Networks()
+    start = training.start
+    networks = Trained.load(start.folder, "cpu") if start else Networks.pretrained(training.line_drawings)
     factors = tuple(options.scale * factor for factor in options.pyramid or PYRAMID)
     settings = Settings(
         len(training.classes), options.task == "segment", factors, training.line_drawings, options.true_size
     )
     trained = Trained(settings, networks.proposer, networks.refiner)
+    if start:
+        inherit(trained.head, networks.get_submodule("head").state_dict(), start)
     whole = Budget.of(options.epochs, options.minutes, len(training.examples), DEFAULT_EPOCHS)
-    steps = 0, PROPOSER_TIME, PROPOSER_TIME + CROPS_TIME, 1
+    steps = 0, PROPOSER_TIME, 1 - (CONTINUING_HEAD_TIME if start else HEAD_TIME), 1
     progress = _Progress(training.report)
-    reports = [progress.of(start, end, counted=end < 1) for start, end in itertools.pairwise(steps)]
+    reports = [progress.of(begin, end, counted=end < 1) for begin, end in itertools.pairwise(steps)]
     proposer_file, refiner_file, head_file = (training.folder / name for name in GRAPHS)
 
     budget = Budget(whole.images, whole.seconds * PROPOSER_TIME)
@@ -58,23 +62,30 @@ def train_cascade(options: "Yolo", training: Training) -> History:
     rng = np.random.default_rng([training.seed, 3])
     views = (training.examples[index].draw(rng) for index in rng.permutation(len(training.examples))[:RANGE_SAMPLES])
     files.write(proposer_file, trained.cpu().eval().proposer_graph([search.padded(view[:640, :640]) for view in views]))
-    key = files.digest(REFINER_GRAPH, files.file_digest(SHIPPED))
-    files.write(refiner_file, files.cached(f"weights/{key}.onnx", trained.refiner_graph).read_bytes())
-
+    files.write(refiner_file, _refiner_graph(trained, training).read_bytes())
     trained.to(device)
     graphs = (
         [load_graph(file, 1) for file in (proposer_file, refiner_file)] if device.type == "cpu" else trained.in_torch()
     )
-    budget = Budget(max(whole.images * VIEWS_PER_EPOCH, min(whole.images, 16)), whole.seconds * CROPS_TIME)
+    budget = Budget(max(whole.images * VIEWS_PER_EPOCH, min(whole.images, 16)), whole.seconds * (steps[2] - steps[1]))
     samples = _collect(
         Sampler(graphs[0], graphs[1], factors), settings.masks, replace(training, report=reports[1]), budget
     )
-    fitting.fit(trained, samples, whole.seconds * (1 - steps[2]), reports[2])
+    samples = joined([samples, *(memory.recall(start) if start else [])])
+    memory.remember(samples, training.folder)
+    fitting.fit(trained, samples, whole.seconds * (1 - steps[2]), reports[2], fresh=not start)
 
     files.write(head_file, trained.cpu().eval().head_graph())
     trained.write(training.folder)
     settings.write(training.folder)
     return history
+
+
+def _refiner_graph(trained: Trained, training: Training) -> Path:
+    if training.start:
+        return training.start.folder / GRAPHS[1]
+    key = files.digest(REFINER_GRAPH, files.file_digest(shipped(training.line_drawings)))
+    return files.cached(f"weights/{key}.onnx", trained.refiner_graph)
 
 
 @dataclass

@@ -15,9 +15,11 @@ from absynth_plugins.nn import hardware
 from absynth_plugins.nn.device import choose
 from absynth_plugins.nn.loading import batches_ahead, chunks, prefetched, shuffled
 from absynth_plugins.nn.schedule import Budget, Schedule, read_checkpoint, write_checkpoint
+from absynth_plugins.trainers.yolo.cascade.pretrained import adapt_to_drawings
 from absynth_plugins.trainers.yolo.classification import bodies
 from absynth_plugins.trainers.yolo.classification.classifier import Classifier, Settings
 from absynth_plugins.trainers.yolo.classification.fitting import DECAY, Batch, Fit
+from absynth_plugins.trainers.yolo.inheritance import inherit
 from absynth_plugins.trainers.yolo.model_names import is_blank
 
 if TYPE_CHECKING:
@@ -70,8 +72,7 @@ def _in_low_light(image: Image, rng: Rng) -> Image:
 def train_classifier(options: "Yolo", training: Training, items: Sequence[Item], classes: int) -> History:
     """The last of the items are held out: they are of the last scenes, whose views training never sees."""
     device = choose(options.device)
-    body, architecture = bodies.pretrained(options.model)
-    classifier: Any = Classifier(body, Settings(architecture, classes, options.size, training.line_drawings))
+    classifier: Any = _to_begin_with(options, training, classes)
     classifier.to(device, memory_format=torch.channels_last)
     held = min(MOST_HELD_OUT, int(HELD_OUT * len(items))) if len(items) >= 500 else 0
     budget = Budget.of(options.epochs, options.minutes, len(items) - held, DEFAULT_EPOCHS)
@@ -95,7 +96,7 @@ def train_classifier(options: "Yolo", training: Training, items: Sequence[Item],
                     yield features[chosen].float(), labels[chosen]
         else:
             held_out = list(apart)
-            fit = Fit(classifier, [] if blank else list(body.parameters()))
+            fit = Fit(classifier, [] if blank else list(classifier.body.parameters()))
             size = options.batch
 
             def batches(step: int) -> Iterator[Batch]:
@@ -114,6 +115,18 @@ def train_classifier(options: "Yolo", training: Training, items: Sequence[Item],
     titles = {"losses": "loss"} | ({"held_out": "held-out loss", "accuracy": "held-out top-1"} if held else {})
     curves = {title: schedule.state[name] for name, title in titles.items()}
     return History(hardware.describe(device), [step * size for step in schedule.state["steps"]], curves, test)
+
+
+def _to_begin_with(options: "Yolo", training: Training, classes: int) -> Classifier:
+    if training.start:
+        earlier = Classifier.load(training.start.folder, "cpu")
+        classifier = Classifier(earlier.body, replace(earlier.settings, classes=classes, side=options.size))
+        inherit(classifier, earlier.state_dict(), training.start)
+        return classifier
+    body, architecture = bodies.pretrained(options.model)
+    if training.line_drawings and architecture == "dinov2":
+        adapt_to_drawings(body)
+    return Classifier(body, Settings(architecture, classes, options.size, training.line_drawings))
 
 
 def _features(source: _Source, budget: Budget, training: Training) -> Batch:

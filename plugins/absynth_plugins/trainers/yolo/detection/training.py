@@ -15,12 +15,14 @@ from absynth_plugins.nn.loading import loader_threads
 from absynth_plugins.nn.optimizer import make_optimizers, set_rates, trapezoid
 from absynth_plugins.nn.schedule import Budget, Schedule
 from absynth_plugins.trainers.yolo import networks
+from absynth_plugins.trainers.yolo.cascade.pretrained import adapt_to_drawings
 from absynth_plugins.trainers.yolo.detection import calibration, ood
 from absynth_plugins.trainers.yolo.detection.batches import Batch, Batches
 from absynth_plugins.trainers.yolo.detection.crops import JITTER, log_lengths
 from absynth_plugins.trainers.yolo.detection.losses import criterion_of, in_float32
 from absynth_plugins.trainers.yolo.detection.settings import Settings
-from absynth_plugins.trainers.yolo.detection.storage import PREDICTORS, save_detector
+from absynth_plugins.trainers.yolo.detection.storage import PREDICTORS, load_detector, save_detector
+from absynth_plugins.trainers.yolo.inheritance import inherit
 from absynth_plugins.trainers.yolo.model_names import is_blank
 
 if TYPE_CHECKING:
@@ -32,7 +34,15 @@ CURVE_POINTS = 60
 
 def train_detector(options: "Yolo", training: Training) -> History:
     network: Any
-    network, architecture = networks.pretrained(options.model, len(training.classes), options.task)
+    earlier = training.start and load_detector(training.start.folder, options.task, "cpu")
+    if training.start and earlier:
+        architecture = earlier.settings.architecture
+        network = networks.build(architecture, len(training.classes), options.task)
+        inherit(network, earlier.network.state_dict(), training.start)
+    else:
+        network, architecture = networks.pretrained(options.model, len(training.classes), options.task)
+        if training.line_drawings:
+            adapt_to_drawings(network)
     network.to(choose(options.device), memory_format=torch.channels_last).train()
     pretrained = "backbone." if isinstance(architecture, str) or is_blank(options.model) else ""
     budget = Budget.of(options.epochs, options.minutes, len(training.examples), DEFAULT_EPOCHS)
@@ -45,7 +55,7 @@ def train_detector(options: "Yolo", training: Training) -> History:
     if moments is not None:
         labels = sum(len(example.boxes) for example in training.examples)
         inliers = ood.Inliers.fit(moments, min(labels, moments[-1, -1].item() / network.reuse))
-    predictor = PREDICTORS[options.task](network.eval(), settings, inliers)
+    predictor = PREDICTORS[options.task](network.eval(), settings, inliers or (earlier.inliers if earlier else None))
     settings = replace(settings, calibration=calibration.fit(predictor.predict, training))
     save_detector(replace(predictor, settings=settings), training.folder)
     return history
