@@ -1,10 +1,12 @@
-"""The clusterer's speed, what fine-tuning is worth, and the paper's experiment with a control.
+"""The clusterer's speed, what fine-tuning is worth, how well it foretells a detector's confusions, and the paper's
+experiment with a control.
 
-uv run python benchmarks/clustering.py speed | finetune | experiment
+uv run python benchmarks/clustering.py speed | finetune | confusion | experiment
 """
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -13,11 +15,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from families import FAMILIES, member
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
-from sklearn.metrics import adjusted_rand_score, average_precision_score
+from sklearn.metrics import adjusted_rand_score, f1_score, roc_auc_score
 
 import absynth_dsl as absynth
+from absynth_dsl.assets import cad
 from absynth_dsl.assets.geometry.mesh import Mesh
 from absynth_dsl.core import boxes
 from absynth_dsl.dataset.styling import Styling
@@ -50,16 +52,48 @@ def speed(folder: Path) -> None:
             print(f"{count} parts, {run}: {time.perf_counter() - started:.1f} s, {len(classes)} classes")
 
 
+def meshes_of(pattern: Path) -> dict[str, Mesh]:
+    return {own.part: Mesh.load(own.mesh_path) for own in cad.load_models(pattern, "mm", any_size=True)}
+
+
 def finetune(folder: Path) -> None:
-    write_parts(folder / "seen", FAMILIES[:6], 8)
-    parts = absynth.validate(write_parts(folder / "unseen", FAMILIES[6:], 8)).parts()
-    meshes = {name: Mesh.load(m.mesh_path) for name, m in parts.items()}
-    truth = [n.split("_")[0] for n in parts]
-    same = squareform(np.equal.outer(truth, truth), checks=False)
-    for model in ("facebook/dinov2-small", absynth.finetune(folder / "seen", folder / "tuned")):
-        distances = squareform(1 - Dinov2(model=str(model))(meshes).similarity, checks=False)
-        rand = adjusted_rand_score(truth, fcluster(linkage(distances, "complete"), 6, "maxclust"))
-        print(f"{Path(model).name}: adjusted Rand {rand:.3f}, pair AP {average_precision_score(same, -distances):.3f}")
+    """On half of the families of `parts`, scored on the others; for both halves of four shuffles. The paper's recipe is
+    slow, and gets the first alone."""
+    families = sorted(own for own in (HERE / "data/parts").iterdir() if own.is_dir())
+    orders = [np.random.default_rng(seed).permutation(len(families)) for seed in range(4)]
+    scores: dict[str, list[float]] = {}
+    for number, seen in enumerate(half for order in orders for half in (order[:8], order[8:])):
+        for index in seen:
+            shutil.copytree(families[index], folder / f"seen{number}" / families[index].name)
+        unseen = [meshes_of(own / "*") for index, own in enumerate(families) if index not in seen]
+        meshes = {name: mesh for own in unseen for name, mesh in own.items()}
+        truth = np.repeat(range(len(unseen)), list(map(len, unseen)))
+        for method in ("stable", "published")[: 1 + (number == 0)]:
+            tuned = absynth.finetune(
+                folder / f"seen{number}", folder / f"{method}{number}", clusterer=f"{{type: dinov2, method: {method}}}"
+            )
+            for name, options in (method, {}), (f"{method}, tuned", {"model": str(tuned)}):
+                groups = Dinov2(method=method, **options)(meshes).groups
+                found = [next(index for index, own in enumerate(groups) if part in own) for part in meshes]
+                scores.setdefault(name, []).append(adjusted_rand_score(truth, found))
+    for name, own in scores.items():
+        print(f"{name}: adjusted Rand index {np.mean(own):.3f}, and {own[0]:.3f} in the first split")
+
+
+def confusion(folder: Path) -> None:
+    """A pair is confused if a tenth of its instances are taken for each other, by a cascade with one class a part."""
+    for name, pattern in ("lego", "*.stl"), ("parts", "*/*"):
+        settings = [f"objects.0.file={HERE / 'data' / name / pattern}"]
+        run = absynth.run(HERE / "scenes/confusion.yaml", settings, out=Path("runs", f"confusion_{name}"))
+        table = json.loads((run.folder / "scores.json").read_bytes())["confusion"]["val"]
+        meshes = meshes_of(HERE / "data" / name / pattern)
+        counts = np.array([[table[true][found] for found in meshes] for true in meshes])
+        seen = counts.sum(1)
+        confused = squareform((counts + counts.T) / (seen + seen[:, None]).clip(1), checks=False) >= 0.1
+        similarity = squareform(Dinov2()(meshes).similarity, checks=False)
+        f1 = {level: f1_score(confused, similarity >= level) for level in (0.8, 0.84, 0.88, 0.92, 0.96)}
+        print(f"{name}: {confused.sum()} confused pairs, ROC AUC {roc_auc_score(confused, similarity):.3f};", end=" ")
+        print("F1 by threshold:", ", ".join(f"{level} {own:.2f}" for level, own in f1.items()), flush=True)
 
 
 def class_loss(run) -> float:
@@ -75,7 +109,8 @@ def class_loss(run) -> float:
     source = ExampleSource(run.dataset, Styling(StyleStack(()), []))
     examples = (example for view in run.dataset.views("val") for example in task_of(Goal()).examples(source, view))
     for number, example in enumerate(examples):
-        crop = draw_crop(example, settings.crop, settings.scales[0], False, np.random.default_rng(number))
+        rng = np.random.default_rng(number)
+        crop = draw_crop(example.sample(rng), settings.crop, settings.scales[0], False, rng)
         targets = {
             "batch_idx": 0 * crop.classes,
             "cls": crop.classes,
@@ -107,4 +142,6 @@ def experiment(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {"speed": speed, "finetune": finetune, "experiment": experiment}[sys.argv[1]](Path(scratch))
+        {"speed": speed, "finetune": finetune, "confusion": confusion, "experiment": experiment}[sys.argv[1]](
+            Path(scratch)
+        )

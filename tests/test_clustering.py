@@ -149,7 +149,7 @@ def test_a_fine_tuned_model_parts_its_categories_and_serves_as_the_clusterer_s(p
     surfaces = {f"{family}/{family}{seed}": part(family, seed) for family in ("nut", "washer") for seed in range(2)}
     for name, surface in surfaces.items():
         project.write(surface.export(file_type="stl"), f"models/{name}.STL")
-    tuning = ["finetune", "models", "--out", "tuned", "--epochs", 8, "--batch", 4]
+    tuning = ["finetune", "models", "--out", "tuned"]
     assert command(*tuning, cwd=project.folder).returncode == 0
     assert "exists already" in command(*tuning, cwd=project.folder).stderr
 
@@ -160,3 +160,12 @@ def test_a_fine_tuned_model_parts_its_categories_and_serves_as_the_clusterer_s(p
     assert gap(model=str(project.folder / "tuned")) > gap()
     result = command("cluster", project.scene(cluster={"type": "dinov2", "model": "tuned"}), cwd=project.folder)
     assert "2 classes" in result.stdout
+    stricter = {name: mesh(surface) for name, surface in surfaces.items()}
+    assert len(Dinov2(model=str(project.folder / "tuned"))(stricter).groups) == 2
+    assert len(Dinov2(model=str(project.folder / "tuned"), similarity=1)(stricter).groups) == 4
+
+    published = "{type: dinov2, method: published}"
+    folder = absynth.finetune(
+        project.folder / "models", project.folder / "triplet", clusterer=published, epochs=2, batch=4
+    )
+    assert gap(model=str(folder), method="published") > gap(method="published")

@@ -44,7 +44,12 @@ class Dinov2(Clusterer, OnDevice):
         "A DINOv2 on Hugging Face, or a folder from `absynth finetune`.",
         json_schema_extra={"format": "name-or-path", "folder_ok": True},
     )
-    similarity: float = option(0.88, "`stable`: every two parts of a class are at least this alike.", gt=0, le=1)
+    similarity: float = option(
+        0.88,
+        "`stable`: every two parts of a class are at least this alike. A tuned model has its own default.",
+        gt=0,
+        le=1,
+    )
     use_size: bool = option(False, "`stable`: parts of clearly different size stay apart, as at a known distance.")
     reduce: Literal["tsne", "umap"] = option("tsne", "`published`: how each view is brought to two dimensions.")
     group: Literal["mean_shift", "hdbscan"] = option("mean_shift", "`published`: how it is then clustered.")
@@ -82,5 +87,6 @@ class Dinov2(Clusterer, OnDevice):
 
     def finetune(self, tuning: Tuning) -> None:
         from absynth_plugins.clustering.network import finetune
+        from absynth_plugins.clustering.tuning import fit_head
 
-        finetune(self, tuning)
+        (fit_head if self.method == "stable" else finetune)(self, tuning)

@@ -13,7 +13,9 @@ from absynth_plugins.nn.hub import model_folder
 METHOD = 2  # raise it when the same mesh and model give other vectors
 
 
-def embeddings(meshes: Sequence[Mesh], method: str, model: str, device: str) -> Array:
+def embeddings(
+    meshes: Sequence[Mesh], method: str, model: str, device: str, report: Callable[[int, int], None] = lambda *_: None
+) -> Array:
     """(parts, views, length)"""
     folder = model_folder(model)
     weights = files.file_digest(folder / "model.safetensors")
@@ -32,4 +34,8 @@ def embeddings(meshes: Sequence[Mesh], method: str, model: str, device: str) -> 
         shape = files.content_digest(mesh.vertices.tobytes() + mesh.faces.tobytes())
         return f"embeddings/{files.digest(METHOD, method, weights, shape)}.npy"
 
-    return np.array([np.load(files.cached(name(mesh), partial(computed, mesh))) for mesh in meshes])
+    found = []
+    for mesh in meshes:
+        found.append(np.load(files.cached(name(mesh), partial(computed, mesh))))
+        report(len(found), len(meshes))
+    return np.array(found)

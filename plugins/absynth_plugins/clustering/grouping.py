@@ -12,6 +12,8 @@ from scipy.spatial.distance import squareform
 from absynth_dsl.plugin import Array, Grouping, Mesh, host
 from absynth_plugins.clustering import views
 from absynth_plugins.clustering.embedding import embeddings
+from absynth_plugins.clustering.head import Head, projected
+from absynth_plugins.nn.hub import model_folder
 
 if TYPE_CHECKING:
     from absynth_plugins.clustering import Dinov2
@@ -25,7 +27,8 @@ def group_parts(options: "Dinov2", parts: Mapping[str, Mesh]) -> Grouping:
     names = sorted(parts)  # so that ties fall the same way for any order of the files
     vectors = embeddings([parts[name] for name in names], options.method, options.model, options.device)
     if options.method == "stable":
-        similarity = aligned_similarity(vectors)
+        head = Head.read(model_folder(options.model))
+        similarity = aligned_similarity(projected(vectors, head.projection) if head else vectors)
         distance = 1 - similarity.round(4)
         if options.use_size:
             radii = np.array([views.extent(parts[name])[2] for name in names])
@@ -33,7 +36,10 @@ def group_parts(options: "Dinov2", parts: Mapping[str, Mesh]) -> Grouping:
         for pairs, value in (options.together, 0), (options.apart, 2):
             for a, b in ([names.index(part) for part in pair] for pair in pairs):
                 distance[a, b] = distance[b, a] = value
-        labels = complete_linkage(distance, 1 - options.similarity)
+        is_stated = options.similarity != type(options).model_fields["similarity"].default
+        labels = complete_linkage(
+            distance, 1 - (head.similarity.item() if head and not is_stated else options.similarity)
+        )
     else:
         similarity = np.einsum("avc,bvc->ab", vectors, vectors, optimize=True) / vectors.shape[1]
         labels = consensus([_clusters(options, view) for view in vectors.swapaxes(0, 1)], options.consensus)

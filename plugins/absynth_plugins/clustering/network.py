@@ -1,4 +1,4 @@
-"""The network that embeds views, and its fine-tuning."""
+"""The network that embeds views, and the paper's fine-tuning of it."""
 
 import math
 from collections.abc import Callable
