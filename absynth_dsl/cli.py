@@ -159,9 +159,9 @@ def finetune(
     models: Annotated[Path, typer.Argument(help="A folder with a folder of CAD files for each category.")],
     out: Annotated[Path, typer.Option(help="A new folder, to give as the clusterer's `model`.")],
     clusterer: Annotated[str | None, typer.Option(help="A name, or a YAML mapping.", show_default="dinov2")] = None,
-    epochs: Annotated[int, typer.Option(help="Each model is the anchor of one triplet in an epoch.")] = 10,
-    lr: Annotated[float, typer.Option(help="The learning rate.")] = 1e-4,
-    batch: Annotated[int, typer.Option(help="Triplets in a step.")] = 16,
+    epochs: Annotated[int, typer.Option(help="Of a triplet loss, as `method: published` has.")] = 10,
+    lr: Annotated[float, typer.Option(help="Its learning rate.")] = 1e-4,
+    batch: Annotated[int, typer.Option(help="Its triplets in a step.")] = 16,
     device: Device = "auto",
 ) -> None:
     """Teach a clusterer which shapes belong together."""
@@ -205,6 +205,11 @@ def predict(
     camera: CameraFile = None,
     depth: DepthFiles = None,
     depth_scale: DepthScale = 1,
+    track: Annotated[bool, typer.Option("--track", help="Give each part an id through a video, and count.")] = False,
+    line: Annotated[
+        str | None, typer.Option(metavar="X1,Y1,X2,Y2", help="Count what crosses it.", show_default="the middle")
+    ] = None,
+    tracker: Annotated[str | None, typer.Option(help="A name, or a YAML mapping.", show_default="bytetrack")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the pictures.", show_default="RUN/predictions")] = None,
     device: Device = "auto",
 ) -> None:
@@ -216,8 +221,14 @@ def predict(
     options: Any = {"json_file": json_file, "jsonl_file": jsonl, "roi": None if roi is None else parsed_rect(roi)}
     options |= {"min_score": min_score, "size": size, "out": out, "device": device, "progress": progress}
     options |= {"camera": camera, "depth": depth, "depth_scale": depth_scale}
+    if line is not None and not re.fullmatch(r"\s*-?\d{1,7}(\.\d*)?(\s*,\s*-?\d{1,7}(\.\d*)?){3}\s*", line):
+        raise absynth.AbsynthError(f"--line takes two points in pixels, as in 320,0,320,480, not '{line}'")
+    options |= {"track": tracker or track, "line": line and [float(number) for number in line.split(",")]}
     result = absynth.predict(run, sources, stop=(stop := _stop_on_signals()), **options)
     summary = f"{result.count} detections in {result.images} images: {json_file}, pictures in {out}"
+    for source, counts in result.counts.items():
+        listed = ", ".join(f"{name} {count}" for name, count in counts.items())
+        summary += f"\n{source}: {sum(counts.values())} crossed the line" + f": {listed}" * bool(counts)
     print(summary, file=sys.stderr if str(jsonl) == "/dev/stdout" else sys.stdout)
     if result.unreadable:
         raise absynth.AbsynthError("\n".join(result.unreadable))

@@ -40,6 +40,7 @@ from absynth_dsl.kinds import (
     Shot,
     Style,
     StyleStack,
+    Tracker,
 )
 from absynth_dsl.kinds.augmentations import augmented
 from absynth_dsl.kinds.exporters import inside
@@ -102,8 +103,15 @@ def _exercise(plugin: Plugin, group: Group[Plugin], folder: Path) -> None:
         _placement(plugin)
     elif isinstance(plugin, PoseEstimator):
         _pose_estimator(plugin, meshes["part0"], folder)
+    elif isinstance(plugin, Tracker):
+        _tracker(plugin)
     elif isinstance(plugin, Exporter):
-        _exporter(plugin, api.run(scene, ["export=[]"], out=folder / "run").dataset)
+        settings = [
+            "export=[]",
+            *["video={}"] * plugin.needs_video,
+            *["objects.0.keypoints={a: [0, 0, 0]}"] * plugin.needs_keypoints,
+        ]
+        _exporter(plugin, api.run(scene, settings, out=folder / "run").dataset)
     else:
         names = [
             name for name, points in group.installed().items() if points[0].value.endswith(f":{type(plugin).__name__}")
@@ -129,6 +137,14 @@ def _pose_estimator(estimator: PoseEstimator, mesh: Mesh, folder: Path) -> None:
             is_rigid = np.shape(pose) == (4, 4) and np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=1e-4)
             _require(is_rigid and np.linalg.det(pose) > 0 and np.isfinite(pose).all(), "must give a rigid 4x4 pose")
             _require(0 <= fit <= 1 and np.isfinite(evidence), "must give a fit from 0 to 1, and finite evidence")
+
+
+def _tracker(tracker: Tracker) -> None:
+    associate = tracker.start(0.5)
+    _require(associate(np.empty((0, 4)), np.empty(0)).shape == (0,), "must take a frame with no detection")
+    edges = np.array([[0.0, 0, 40, 40], [0, 100, 40, 140]])
+    *_, earlier, last = (associate(edges + 2 * step, np.full(2, 0.9)).tolist() for step in range(10))
+    _require(earlier == last and len(set(last) - {0}) == 2, "must give each of two slow boxes a steady id")
 
 
 def _repeatable(function: Callable[[Any], Any], given: Any) -> Any:

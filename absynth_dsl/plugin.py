@@ -40,6 +40,7 @@ from absynth_dsl.core.variants import by_type
 from absynth_dsl.errors import AbsynthError, as_damage, suggestion
 from absynth_dsl.kinds import (
     Arrangement,
+    Associate,
     Augmentation,
     Clusterer,
     Detections,
@@ -51,6 +52,7 @@ from absynth_dsl.kinds import (
     Grouping,
     History,
     Hypothesis,
+    Instant,
     Item,
     Layout,
     ListedLayout,
@@ -68,6 +70,7 @@ from absynth_dsl.kinds import (
     Start,
     Style,
     StyleStack,
+    Tracker,
     Trainer,
     Training,
     Tuning,
@@ -90,15 +93,16 @@ if TYPE_CHECKING:
     from absynth_dsl.progress import Progress
 
 __all__ = [
-    "CHANGED", "GONE", "MAX_COUNT", "AbsynthError", "Angle", "Arrangement", "Array", "Augmentation", "CadFiles",
-    "Camera", "Clusterer", "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example", "Exporter", "Frame",
-    "Glance", "Goal", "Grouping", "History", "Hypothesis", "Image", "Instances", "Item", "KeyPath", "Label", "Layout",
-    "Length", "Lines", "ListedLayout", "Locator", "Look", "Mesh", "MeshStore", "Observation", "OnDevice", "Placement",
-    "Plugin", "Pose", "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng", "Sample", "SceneObjects", "Section",
-    "Seen", "Shape", "Share", "Shot", "Start", "Style", "StyleStack", "Trainer", "Training", "Tuning", "Varying",
-    "Viewpoint", "added", "as_channels", "as_damage", "boxes", "by_type", "crops", "devices", "files", "height_map",
-    "host", "images", "inline", "kernel", "machine", "nms", "option", "photos", "portrait", "pyramid", "reals",
-    "refuse_changed", "run", "suggestion", "symmetry", "textures", "transforms",
+    "CHANGED", "GONE", "MAX_COUNT", "AbsynthError", "Angle", "Arrangement", "Array", "Associate", "Augmentation",
+    "CadFiles", "Camera", "Clusterer", "Coordinate", "Dataset", "Detections", "Detector", "Drawn", "Example",
+    "Exporter", "Frame", "Glance", "Goal", "Grouping", "History", "Hypothesis", "Image", "Instances", "Instant", "Item",
+    "KeyPath", "Label", "Layout", "Length", "Lines", "ListedLayout", "Locator", "Look", "Mesh", "MeshStore",
+    "Observation", "OnDevice", "Placement", "Plugin", "Pose", "PoseEstimator", "Progress", "RangeTest", "Rect", "Rng",
+    "Sample", "SceneObjects", "Section", "Seen", "Shape", "Share", "Shot", "Start", "Style", "StyleStack", "Tracker",
+    "Trainer", "Training", "Tuning", "Varying", "Viewpoint", "added", "as_channels", "as_damage", "boxes", "by_type",
+    "crops", "devices", "files", "height_map", "host", "images", "inline", "kernel", "machine", "nms", "option",
+    "photos", "portrait", "pyramid", "reals", "refuse_changed", "run", "suggestion", "symmetry", "textures",
+    "transforms",
 ]  # fmt: skip
 _HOMES = {
     "Dataset": "dataset.dataset", "Progress": "progress", "nms": "imaging.nms", "run": "api",

@@ -6,9 +6,10 @@ Ours is a complete `absynth run`, start-up included: physics, rendering, labels,
 Kubric is its own `Blender.render`, at its cheapest (1 sample, no bounces, no denoiser) and at its defaults, with the
 scene already built. PyBullet is its software renderer, in a process for each core.
 600 scenes are the paper's dataset; lit shading gets a third of them. The pins are other piles: lit, with reflections,
-and a simulation for every four pictures.
+and a simulation for every four pictures. The conveyor is videos with both flows, which Kubric also renders for its row.
 """
 
+import shutil
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -25,6 +26,7 @@ from absynth_dsl.core import Job
 from absynth_dsl.system.machine import cores
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
+BELT = SCENE.with_name("belt.yaml")
 
 
 def ours(folder: Path, scenes: int, *settings: str, scene: Path = SCENE) -> float:
@@ -35,7 +37,7 @@ def ours(folder: Path, scenes: int, *settings: str, scene: Path = SCENE) -> floa
     return len(list(run.dataset.views("train"))) / seconds
 
 
-def kubric(run: Path, cheapest: bool) -> float:
+def kubric(run: Path, cheapest: bool, flows: tuple[str, ...] = ()) -> float:
     from absynth_dsl.engines.kubric.imports import blender_utils, kubric
     from absynth_dsl.engines.kubric.scene import add_bodies, place_camera
     from absynth_dsl.engines.kubric.view import Renderer
@@ -51,12 +53,13 @@ def kubric(run: Path, cheapest: bool) -> float:
     view = Renderer(scene, **({"samples_per_pixel": 1, "use_denoising": False} if cheapest else {}))
     if cheapest:
         view.blender_scene.cycles.max_bounces = 0
-    add_bodies(view, job, MeshStore(run / "meshes"))
+    shown = job.of_view(0)
+    add_bodies(view, shown.only(n for n, own in enumerate(shown.bodies) if not own.absent), MeshStore(run / "meshes"))
     seconds = []
     for camera in job.cameras[: 11 if cheapest else 1]:
         place_camera(view, camera)
         started = time.perf_counter()
-        view.render_still(return_layers=("rgba", "segmentation"))
+        view.render_still(return_layers=("rgba", "segmentation", *flows))
         seconds.append(time.perf_counter() - started)
     return 1 / np.mean(seconds[-10:])  # of the cheap views, the first is a warm-up
 
@@ -93,16 +96,25 @@ def main(scenes: int = 600) -> None:
             "AbSynth, lit": ours(folder / "lit", scenes // 3 + 1, "render.shading=lit"),
             "AbSynth, 60 steel pins": ours(folder / "pins", scenes // 4 + 1, scene=SCENE.with_name("pins.yaml")),
         }
+        for name, shading, count in (
+            ("conveyor", "false_color", scenes // 8 + 1),
+            ("lit conveyor", "lit", scenes // 25 + 1),
+        ):
+            rates[f"AbSynth, {name}"] = ours(folder / name, 2 * -(-count // 2), f"render.shading={shading}", scene=BELT)
+            shutil.rmtree(folder / name / "run")  # flows are large
         run = folder / "false/run"
         context = get_context("spawn")
         for name, cheapest in ("Kubric at its cheapest", True), ("Kubric at its defaults", False):
             with ProcessPoolExecutor(1, context) as process:
                 rates[name] = process.submit(kubric, run, cheapest).result()
+        with ProcessPoolExecutor(1, context) as process:
+            belt = folder / "conveyor/warm-up"
+            rates["Kubric, conveyor"] = process.submit(kubric, belt, True, ("forward_flow", "backward_flow")).result()
         with ProcessPoolExecutor(cores(), context) as processes:
             rates["PyBullet's TinyRenderer"] = sum(processes.map(tiny_renderer, [run] * cores()))
-    stock = rates["Kubric at its cheapest"]
     print(f"{cores()} cores, 640x480, 25 parts, {scenes} scenes of 20 views")
     for name, rate in rates.items():
+        stock = rates["Kubric, conveyor" if "conveyor" in name else "Kubric at its cheapest"]
         print(f"{name:24} {rate:7.3f} images/s {rate / stock:7.2f}x")
 
 

@@ -3,10 +3,13 @@
 import tempfile
 from pathlib import Path
 
+import cv2
 import numpy as np
+from PIL import Image
 
 import absynth_dsl as absynth
 from absynth_dsl.imaging import codecs, images
+from absynth_dsl.imaging.drawing import Figure
 from absynth_dsl.system import files
 
 SCENE = Path(__file__).parents[1] / "scenes/bin_picking.yaml"
@@ -23,7 +26,26 @@ LAYOUTS = {
     "fixed": "{type: fixed, poses: [{part: motor, position: [0, 0, 48]}, {part: gear, position: [80, 0, 9]}]}",
 }
 
+
+def conveyor() -> None:
+    """Each frame with its instances' ids, beside its flow: the hue is the direction, and the brightness the speed."""
+    settings = ["seed=3", "splits.train=null", "splits.val.views=30", "video.fps=15", "train=null", "export=[]"]
+    frames = []
+    with tempfile.TemporaryDirectory() as scratch:
+        dataset = absynth.run(SCENE.with_name("conveyor.yaml"), settings, out=scratch).dataset
+        for view in dataset.views("val"):
+            frame, found = view.frame(), dataset.instances(view)
+            labelled = Figure("", frame.rgb, found, [f"#{own.instance} {own.part}" for own in found.labels]).drawn()
+            speed, angle = cv2.cartToPolar(*cv2.split(frame.forward_flow), angleInDegrees=True)
+            usual = np.median(speed[speed > 0.1])
+            hsv = np.dstack([(angle + 200) % 360, 0 * speed + 0.7, (0.4 * (speed / usual) ** 6).clip(0, 1)])
+            flow = (255 * cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)).astype(np.uint8)
+            frames.append(Image.fromarray(images.resize(np.hstack([labelled, flow]), 720, 270)).quantize(48))
+    frames[0].save(FOLDER / "conveyor.gif", save_all=True, append_images=frames[1:], duration=67, loop=0)
+
+
 if __name__ == "__main__":
+    conveyor()
     fused = "augment=[{type: line_fusion, background: 1}]"
     absynth.preview(SCENE, [*ONE_VIEW, fused], out=FOLDER / "pipeline.jpg")
     with tempfile.TemporaryDirectory() as scratch:

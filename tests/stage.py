@@ -130,7 +130,9 @@ def from_above(*bodies, distance=500, elevation=90, shading="false_color", light
 
 
 def render_job(job):
-    return next(engines.render(job, meshes(), ["depth", "normal", "uv", "object_coordinates", "amodal"]))
+    flows = ["forward_flow", "backward_flow"] * bool(job.moments)
+    passes = ["depth", "normal", "uv", "object_coordinates", "amodal", "disparity", *flows]
+    return next(engines.render(job, meshes(), passes))
 
 
 def world_vertices(body):
@@ -152,3 +154,16 @@ def score(truths, found, of="bbox"):
 
 def detection(name, confidence, box, mask=None):
     return Annotation(name, box, segmentation=mask, score=confidence)
+
+
+def idf1(export, rows, scratch):
+    """TrackEval's, on the first `val` sequence of a `mot` export. A row is a frame from 1, a track and COCO's box."""
+    import trackeval
+
+    lines = (f"{frame},{track},{x + 1},{y + 1},{w},{h},1,-1,-1,-1\n" for frame, track, x, y, w, h in rows)
+    files.write(scratch / "ours/data/000000.txt", "".join(lines))
+    folders = {"GT_FOLDER": export / "val", "TRACKERS_FOLDER": scratch, "SEQMAP_FILE": export / "seqmaps/val.txt"}
+    settings = {"SKIP_SPLIT_FOL": True, "DO_PREPROC": False, "TRACKERS_TO_EVAL": ["ours"], "PRINT_CONFIG": False}
+    dataset = trackeval.datasets.MotChallenge2DBox({key: str(own) for key, own in folders.items()} | settings)
+    data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", "000000"), "pedestrian")
+    return trackeval.metrics.Identity({"PRINT_CONFIG": False}).eval_sequence(data)["IDF1"]

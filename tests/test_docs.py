@@ -33,7 +33,7 @@ def test_the_scenes_are_valid(project, scene):
 
 def test_the_examples_can_be_copied_and_are_valid(tmp_path):
     scenes = sorted(absynth.examples(tmp_path / "mine").glob("*.yaml"))
-    assert [absynth.validate(scene).scene.train.type for scene in scenes] == ["yolo"] * 7
+    assert [absynth.validate(scene).scene.train.type for scene in scenes] == ["yolo"] * 8
     assert (tmp_path / "mine" / re.search(r"schema=(.*)", scenes[0].read_text())[1]).exists()
 
 

@@ -33,6 +33,7 @@ from absynth_dsl.kinds.registry import (
     PLACEMENTS,
     POSE_ESTIMATORS,
     STYLES,
+    TRACKERS,
     TRAINERS,
 )
 from absynth_dsl.model.card import read_card
@@ -185,7 +186,8 @@ def test_labelling(released):
 
 @pytest.mark.parametrize("name", built_in(EXPORTERS))
 def test_exporters(name, released):
-    run = released("train=null", f"export=[{name}]", "labels.min_visibility=0.2")
+    needs = {"mot": ["video={}", "layout={type: conveyor}"], "yolo_pose": ["objects.0.keypoints={a: [9, 0, 5]}"]}
+    run = released("train=null", f"export=[{name}]", "labels.min_visibility=0.2", *needs.get(name, []))
     exported = sorted(contents(run.folder, f"{name}/**/*").items())
     texts = [content * path.endswith((".txt", ".json", ".yaml")) for path, content in exported]
     words = zlib.crc32(repr([path for path, _ in exported] + [re.sub(NUMBER, b"", text) for text in texts]).encode())
@@ -219,6 +221,13 @@ def test_pose_estimators(name, project):
     with np.load(project.folder / "0.npz") as stored:
         numbers = [[*own.shape, np.abs(own).mean() if own.size else 0] for _, own in sorted(stored.items())]
     hold(f"pose_estimators.{name}", estimator.METHOD, numbers, 0.02)
+
+
+@pytest.mark.parametrize("name", built_in(TRACKERS))
+def test_trackers(name):
+    associate = (tracker := TRACKERS.load(name)()).start(0.5)
+    ids = [associate(np.array([[x, 0.0, x + 20, 20]]), np.array([0.9])) for x in (0, 5, 10, 90, 95)]
+    hold(f"trackers.{name}", tracker.METHOD, ids, 0)
 
 
 def test_symmetries():

@@ -90,7 +90,7 @@ def task(folder, report=lambda *_: None):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_crop_s_box_is_on_its_part_and_nothing_is_mirrored(seed):
-    crop = draw_crop(square_example(), 128, [0.7, 1.4][seed % 2], False, np.random.default_rng(seed))
+    crop = draw_crop(square_example().sample(None), 128, [0.7, 1.4][seed % 2], False, np.random.default_rng(seed))
     rows, columns = np.nonzero(crop.image[..., 0] > 127)
     [edges] = crop.boxes
     assert edges == pytest.approx((columns.min(), rows.min(), columns.max() + 1, rows.max() + 1), abs=1)
@@ -161,7 +161,7 @@ def test_the_scale_counts_most_at_which_a_part_is_as_long_as_in_training():
 
 def test_a_drawing_is_padded_with_white():
     blank = Example(np.empty((0, 4)), np.empty(0), lambda rng: np.full((40, 50), 255, np.uint8))
-    assert draw_crop(blank, 96, 1, True, np.random.default_rng(0)).image.min() == 255
+    assert draw_crop(blank.sample(None), 96, 1, True, np.random.default_rng(0)).image.min() == 255
 
 
 @pytest.mark.parametrize("model", ["yolov8n.yaml", pytest.param("yolo26n.yaml", marks=pytest.mark.slow)])

@@ -8,12 +8,12 @@ import numpy as np
 
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.store import MeshStore
-from absynth_dsl.compiler import appearance
+from absynth_dsl.compiler import appearance, video
 from absynth_dsl.compiler.bodies import Dresser, as_body
 from absynth_dsl.compiler.cameras import draw_camera
 from absynth_dsl.compiler.items import draw_objects
 from absynth_dsl.core import Array, Body, Job, Pose, Rng, Streams
-from absynth_dsl.core.job import Change
+from absynth_dsl.core.job import Change, Moment
 from absynth_dsl.core.options import changed
 from absynth_dsl.kinds import Arrangement, Item, Layout, SceneObjects
 from absynth_dsl.spec.scene import Split
@@ -25,16 +25,20 @@ SHEET_GAP = 5e-5  # of the scene's extent; Cycles cannot tell surfaces apart tha
 def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: tuple[Path, ...] = ()) -> Job:
     """`photos` are the pictures in the split's `background.images`."""
     streams = Streams(split.seed, name, index)
-    objects, layout = draw_objects(split, streams, meshes), split.layout.plugin
+    objects, layout = draw_objects(split, streams, meshes, video.times_of(split)), split.layout.plugin
     arrangement = layout(objects, streams("layout"))
     corners = _corners(arrangement)
     in_bin = bool(arrangement.container)
     extent_mm = float(np.linalg.norm(np.ptp(corners, axis=0)))
-    cameras = [draw_camera(split.camera, view, corners, in_bin, streams("camera", view)) for view in range(split.views)]
-
+    filming = video.filming(split, corners, arrangement, streams) if split.video else []
+    cameras = filming[1:-1] or [
+        draw_camera(split.camera, view, corners, in_bin, streams("camera", view)) for view in range(split.views)
+    ]
     dress = Dresser(split.camera, streams("materials"), isinstance(layout, Layout) and bool(layout.kinds))
     # `Job` has the labelled bodies first, in whichever order a layout gives them.
-    placed = sorted(_clear_of_floor(arrangement, SHEET_GAP * extent_mm), key=lambda pair: pair[0].part is None)
+    lifted = list(_clear_of_floor(arrangement, SHEET_GAP * extent_mm))
+    order = sorted(range(len(lifted)), key=lambda index: lifted[index][0].part is None)
+    placed = [lifted[index] for index in order]
     dressed = [dress(item, pose) for item, pose in placed]
     bodies = [*chain(*dressed), *_surroundings(split, objects, arrangement, extent_mm, photos, streams)]
 
@@ -44,7 +48,12 @@ def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: 
         appearance.draw_lighting(split.lighting, extent_mm, camera, streams("lighting", view * relight))
         for view, camera in enumerate(cameras if varies else cameras[:1])
     ]
-    removals = _removals(split, placed, [len(own) for own in dressed], streams("removals"))
+    counts, moments = [len(own) for own in dressed], list[Moment]()
+    if filming:  # a plate's floor stands still
+        floor = None if arrangement.floor_mm is None or split.background.plate else len(bodies) - 1
+        moments, removals = video.moments(arrangement, order, counts, floor, filming)
+    else:
+        removals = _removals(split, placed, counts, streams("removals"))
     changes = [Change(removed=gone, lighting=lightings[view * varies]) for view, gone in enumerate(removals)]
     return Job(
         split=name,
@@ -56,7 +65,8 @@ def compile_job(name: str, split: Split, index: int, meshes: MeshStore, photos: 
         bodies=tuple(bodies),
         lighting=lightings[0],
         cameras=tuple(cameras),
-        changes=tuple(changes) if varies or removals[-1] else (),
+        changes=tuple(changes) if varies or removals[-1] or moments else (),
+        moments=tuple(moments),
         reflections=split.has_reflections(),
         plate=str(split.background.plate) if split.background.plate else None,
     )
@@ -84,7 +94,8 @@ def _surroundings(
     for item, pose in arrangement.container:
         yield shown(as_body(item, pose, walls).model_copy(update={"in_container": True}), bool(item.appearance))
     if arrangement.floor_mm is not None:
-        floor = Item(objects.meshes, "plane", (200 * extent_mm, 200 * extent_mm, 1))
+        side = 200 * extent_mm + 2 * max((max(map(abs, own.floor_mm)) for own in arrangement.instants), default=0)
+        floor = Item(objects.meshes, "plane", (side, side, 1))
         material = appearance.draw_floor(split.background, photos, extent_mm, rng)
         yield shown(as_body(floor, Pose(translation_mm=(0, 0, arrangement.floor_mm)), material), stated=False)
 
@@ -109,7 +120,7 @@ def _corners(arrangement: Arrangement) -> Array:
     """(N, 3): of boxes around what a camera should take in. Distractors count only where there is nothing else."""
     framed = [(item, pose) for item, pose in arrangement.placed if item.part] or arrangement.placed
     corners = [] if arrangement.region_mm is None else [arrangement.region_mm]
-    for item, pose in (*arrangement.container, *framed):
+    for item, pose in () if arrangement.only_region else (*arrangement.container, *framed):
         world_from_body = transforms.matrix(pose)
         corners.append(BOX_CORNERS * item.size_mm @ world_from_body[:3, :3].T + world_from_body[:3, 3])
     return np.concatenate(corners or [BOX_CORNERS * 100])

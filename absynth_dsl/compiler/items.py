@@ -20,10 +20,14 @@ LEAST_TRIANGLES = 2**14
 Choice = tuple[Objects, cad.CadPart]
 
 
-def draw_objects(split: Split, streams: Streams, meshes: MeshStore) -> SceneObjects:
-    parts = draw_parts(split, streams("objects"), meshes)
-    distractors = _draw_distractors(split, streams("distractors"), meshes)
-    return SceneObjects(parts + distractors, meshes, _least_parts(split), _draw_fixtures(split, streams, meshes))
+def draw_objects(split: Split, streams: Streams, meshes: MeshStore, times_s: tuple[float, ...] = ()) -> SceneObjects:
+    batches = range(split.layout.plugin.batches(split.seconds))
+    parts = [item for number in batches for item in draw_parts(split, streams("objects", number), meshes)]
+    distractors = [
+        item for number in batches for item in _draw_distractors(split, streams("distractors", number), meshes)
+    ]
+    fixtures = _draw_fixtures(split, streams, meshes)
+    return SceneObjects(parts + distractors, meshes, _least_parts(split), fixtures, times_s)
 
 
 def _least_parts(split: Split) -> float:

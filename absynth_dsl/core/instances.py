@@ -33,7 +33,8 @@ class Instances:
     fits: Column = None  # (N,) of estimated poses: from 0 to 1
     visible_fractions: Column = None  # (N,) likewise
     pick_orders: Column = None  # (N,) from 1
-    keypoints: Column = None  # (N, K, 3): x, y and visibility
+    keypoints: Column = None  # (N,) objects: by name, x, y and COCO's visibility
+    oriented_boxes: Column = None  # (N, 4, 2): their corners
     track_ids: Column = None  # (N,)
 
     def select(self, rows: Any) -> Self:
@@ -90,3 +91,6 @@ class Annotation:
     pose: PartPose | None = field(default=None, kw_only=True)
     visible_fraction: float | None = field(default=None, kw_only=True)  # with an estimated pose
     pick_order: int | None = field(default=None, kw_only=True)  # likewise: from 1, in each picture
+    keypoints: dict[str, tuple[float, float, int]] | None = field(default=None, kw_only=True, hash=False)  # likewise
+    obb: tuple[tuple[float, float], ...] | None = field(default=None, kw_only=True)  # corners, from a mask or a pose
+    track: int | None = field(default=None, kw_only=True)  # from 1, in each video

@@ -4,11 +4,13 @@ The world has Z up and the floor, or a bin's inner floor, at z = 0. Cameras foll
 and the centre of the first pixel at (0, 0). Colours are linear RGB.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+from absynth_dsl.core.arrays import Array
 
 Vector = tuple[float, float, float]
 Rotation = tuple[Vector, Vector, Vector]
@@ -38,6 +40,12 @@ class Pose(Record):
 
     rotation: Rotation = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
     translation_mm: Vector = (0, 0, 0)
+
+    def after(self, motion: "Pose") -> "Pose":
+        """This, and then that."""
+        rotation = np.array(motion.rotation)
+        translation = rotation @ self.translation_mm + motion.translation_mm
+        return Pose(rotation=(rotation @ self.rotation).tolist(), translation_mm=translation.tolist())
 
 
 class Texture(Record):
@@ -92,6 +100,10 @@ class Body(Record):
     in_container: bool = rare(False)
     in_plate: bool = rare(False)  # the background plate shows it, so that it only catches shadows and reflections
 
+    def moved(self, motion: Pose) -> "Body":
+        pieces = tuple(own.moved(motion) for own in self.pieces)
+        return self.model_copy(update={"world_from_body": self.world_from_body.after(motion), "pieces": pieces})
+
 
 class Light(Record):
     type: Literal["sun", "point", "spot", "area"]
@@ -121,6 +133,11 @@ class DepthSensor(Record):
     shiny_holes: float  # the fraction of a polished metal that has no reading
 
 
+class Aperture(Record):
+    diameter_mm: float
+    focus_mm: float  # the depth that is sharp
+
+
 class Effects(Record):
     """What the lens and the sensor do to a lit view."""
 
@@ -133,6 +150,8 @@ class Effects(Record):
     jpeg_quality: int | None = None
     seed: int = 0
     depth_sensor: DepthSensor | None = rare(None)
+    aperture: Aperture | None = rare(None)
+    shutter_frames: float = rare(0)  # the exposure time, over that from frame to frame
 
 
 class Camera(Record):
@@ -147,6 +166,15 @@ class Camera(Record):
     camera_from_world: Pose
     near_mm: float
     effects: Effects
+    baseline_mm: float | None = rare(None)  # to the other camera of a rectified pair
+
+    @property
+    def right(self) -> "Camera | None":
+        if not self.baseline_mm:
+            return None
+        pose = self.camera_from_world.after(Pose(translation_mm=(-self.baseline_mm, 0, 0)))
+        effects = self.effects.model_copy(update={"seed": self.effects.seed + 1})
+        return self.model_copy(update={"camera_from_world": pose, "effects": effects, "baseline_mm": None})
 
     @property
     def mirrored(self) -> bool:
@@ -159,6 +187,25 @@ class Change(Record):
 
     removed: tuple[int, ...]  # indices of `bodies`
     lighting: Lighting
+
+
+class Move(Record):
+    bodies: tuple[int, ...]  # indices of `bodies`
+    by: Pose  # in the world, from where the job has them
+
+
+class Moment(Record):
+    """A frame of a video."""
+
+    camera_from_world: Pose
+    moves: tuple[Move, ...]
+
+    def motions(self, bodies: int) -> Array:
+        """(bodies, 4, 4)"""
+        motions = np.tile(np.eye(4), (bodies, 1, 1))
+        for move in self.moves:
+            motions[list(move.bodies), :3] = np.column_stack([move.by.rotation, move.by.translation_mm])
+        return motions
 
 
 class Job(Record):
@@ -174,6 +221,7 @@ class Job(Record):
     lighting: Lighting
     cameras: tuple[Camera, ...]
     changes: tuple[Change, ...] = rare(())  # one for each camera, unless all see the same scene
+    moments: tuple[Moment, ...] = rare(())  # of a video: one for each camera, and one before and one after them
     reflections: bool = rare(False)  # of bodies in each other, on the fast engine
     plate: FileName | None = rare(None)  # a photograph of the scene without its objects
 
@@ -182,8 +230,15 @@ class Job(Record):
         job = self.model_copy(update={"cameras": (self.cameras[view],), "changes": ()})
         if not self.changes:
             return job
-        change = self.changes[view]
-        return job.without(change.removed).model_copy(update={"lighting": change.lighting})
+        change, moments = self.changes[view], self.moments[view : view + 3]
+        bodies = list((job := job.without(set(change.removed))).bodies)
+        for move in moments[1].moves if moments else ():
+            for index in move.bodies:
+                bodies[index] = bodies[index] if bodies[index].absent else bodies[index].moved(move.by)
+        return job.model_copy(update={"lighting": change.lighting, "bodies": tuple(bodies), "moments": moments})
+
+    def only(self, indices: Iterable[int]) -> "Job":
+        return self.model_copy(update={"bodies": tuple(self.bodies[index] for index in indices)})
 
     def without(self, indices: Container[int]) -> "Job":
         bodies = (own.model_copy(update={"absent": True}) if n in indices else own for n, own in enumerate(self.bodies))

@@ -79,6 +79,9 @@ class ClassIndex:
             column(None, None) if instances.fits is None else map(_estimated, instances.poses, instances.fits),
             column(instances.visible_fractions, None),
             column(instances.pick_orders, None),
+            column(instances.keypoints, None),
+            column(None if instances.oriented_boxes is None else instances.oriented_boxes.round(2), None),
+            column(instances.track_ids, None),
         )
         return [
             Annotation(
@@ -92,8 +95,13 @@ class ClassIndex:
                 pose=pose,
                 visible_fraction=visible,
                 pick_order=order,
+                keypoints=points or None,
+                obb=corners and tuple(map(tuple, corners)),
+                track=track,
             )
-            for own, box, ignored, rle, part, score, shares, pose, visible, order in zip(*columns, strict=True)
+            for own, box, ignored, rle, part, score, shares, pose, visible, order, points, corners, track in zip(
+                *columns, strict=True
+            )
         ]
 
     def _likeliest(self, probabilities: Array) -> dict[str, float]:
@@ -105,15 +113,17 @@ class ClassIndex:
         return {self.names[index]: share for index, share in zip(order, shares.tolist(), strict=True)}
 
     def captions(self, instances: Instances) -> list[str]:
-        """A label's class; or a prediction's part or class, and its confidence or its turn to be picked."""
+        """A label's class; or a prediction's part or class, with its track, its turn to be picked or its confidence."""
         if instances.scores is None:
             return [self.names[index] for index in instances.classes]
-        return [
-            f"{own.pick_order}: {own.part}, fit {own.pose.fit:.2f}"
-            if own.pose
-            else f"{own.part or own.class_name} {own.score:.2f}"
-            for own in self.annotations(instances)
-        ]
+        return list(map(_caption, self.annotations(instances)))
+
+
+def _caption(own: Annotation) -> str:
+    name = own.part or own.class_name
+    if own.track:
+        return f"#{own.track} {name}"
+    return f"{own.pick_order}: {name}, fit {own.pose.fit:.2f}" if own.pose else f"{name} {own.score:.2f}"
 
 
 def _estimated(pose: Array, fit: float) -> PartPose:

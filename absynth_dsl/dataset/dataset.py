@@ -1,6 +1,6 @@
 """The dataset as exports, training and the report see it: stored labels under one class map and one threshold."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from absynth_dsl.assets.geometry import symmetry, transforms
 from absynth_dsl.assets.geometry.mesh import Mesh
-from absynth_dsl.core import Array, Frame, Instances, Label, boxes
+from absynth_dsl.core import Array, Frame, Instances, Label, Pass, boxes
+from absynth_dsl.core.job import Vector
 from absynth_dsl.dataset.class_index import ClassIndex
 from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.dataset.label_rule import Labels
@@ -24,6 +25,19 @@ class Dataset:
     meshes: Mapping[str, Path]  # of each part
     centres: Mapping[str, Sequence[float]] = field(default_factory=dict)  # where each mesh's origin is in its CAD file
     axes: Mapping[str, Sequence[tuple[Array, int]]] = field(default_factory=dict)  # of symmetry, where they are stated
+    keypoints: Mapping[str, Mapping[str, Vector]] = field(default_factory=dict)  # in each part's CAD file
+    fps: Mapping[str, float] = field(default_factory=dict)  # of the splits whose scenes are videos
+    frame_with: Callable[[View, Collection[Pass]], Frame] = View.frame  # which may work out passes that are not stored
+
+    @property
+    def keypoint_names(self) -> list[str]:
+        """Of all parts."""
+        return list(dict.fromkeys(name for own in self.keypoints.values() for name in own))
+
+    def depth(self, view: View) -> Array:
+        depth = self.frame_with(view.unmoved, ["depth"]).depth
+        assert depth is not None
+        return view.moved_like(depth)
 
     def symmetries(self, part: str) -> symmetry.Symmetries:
         """In the frame of its mesh."""

@@ -68,6 +68,10 @@ class View:
     def unmoved(self) -> "View":
         return self.moved_from[0].unmoved if self.moved_from else self
 
+    def moved_like(self, pixels: Array) -> Array:
+        """A pass of the stored view, after this one's flips and crops."""
+        return self.moved_from[1].exact(self.moved_from[0].moved_like(pixels)) if self.moved_from else pixels
+
     @property
     def number(self) -> int:
         """In its scene."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.core import Array, Camera
-from absynth_dsl.engines.gbuffer import Silhouette
+from absynth_dsl.engines.gbuffer import UNSEEN, Silhouette
 from absynth_dsl.errors import AbsynthError
 
 
@@ -39,7 +39,7 @@ class Warp:
             for (low, high), start, length in zip(self._reach, whole.corner, whole.cover.shape[::-1], strict=True)
         )
         if not (columns.size and rows.size):
-            return Silhouette(np.zeros((1, 1), np.uint8), (0, 0), 0)
+            return UNSEEN
         mask = whole.mask(*self.size[::-1])
         cover = cv2.remap(
             mask, self.sources[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], None, cv2.INTER_NEAREST

@@ -31,6 +31,9 @@ class Silhouette:
         return mask
 
 
+UNSEEN = Silhouette(np.zeros((1, 1), np.uint8), (0, 0), 0)
+
+
 @dataclass(frozen=True)
 class GBuffer:
     body: Array  # (H, W) uint16: the index in `Job.bodies`, from 1; 0 is the sky

@@ -23,6 +23,9 @@ def data_passes(
 ) -> Iterator[tuple[str, Array]]:
     if "depth" in wanted:
         yield "depth", gbuffer.depth
+    if "disparity" in wanted and camera.baseline_mm:
+        product, depth = np.float32(camera.fx * camera.baseline_mm), gbuffer.depth
+        yield "disparity", np.divide(product, depth, out=np.zeros_like(depth), where=depth > 0)
     if "sensor_depth" in wanted:
         from absynth_dsl.engines.depth_sensor import sensed_depth  # SciPy is slow to import
 

@@ -29,7 +29,7 @@ class CropFlip(Record):
     def image(self, image: Image) -> Image:
         return self._mirrored(images.resize(cut(image, self.window), *self.size))
 
-    def _exact(self, pixels: Array) -> Array:
+    def exact(self, pixels: Array) -> Array:
         return self._mirrored(images.resize_exactly(cut(pixels, self.window), *self.size))
 
     def _mirrored(self, pixels: Array) -> Array:
@@ -39,7 +39,10 @@ class CropFlip(Record):
         passes: dict[str, Any] = {}
         for name, stored in PIXEL_PASSES.items():
             if name != "rgb" and (pixels := getattr(frame, name)) is not None:
-                pixels = self._exact(pixels)
+                pixels = self.exact(pixels)
+                if stored.in_pixels:
+                    steps = (self._signs[:2] * self._factors).astype(np.float32)
+                    pixels = pixels * (steps if pixels.ndim == 3 else steps[0])
                 passes[name] = np.where(self._signs < 0, 65535 - pixels, pixels) if stored.directional else pixels
         labels = tuple(self.labels(frame.labels, *frame.instance.shape))
         return replace(frame, rgb=self.image(frame.rgb), labels=labels, jpeg=None, **passes)
@@ -49,7 +52,7 @@ class CropFlip(Record):
             x, y, w, h = visible = self._box(label.box_visible)
             if x >= self.size[0] or y >= self.size[1] or x + w <= 0 or y + h <= 0:
                 continue
-            mask = self._exact(masks.decode(label.mask_rle, height, width))
+            mask = self.exact(masks.decode(label.mask_rle, height, width))
             if not (pixels := int(np.count_nonzero(mask))):
                 continue
             rle = masks.encode(mask)
@@ -61,7 +64,7 @@ class CropFlip(Record):
                 "pixels_visible": pixels,
                 "pixels_amodal": max(pixels, round(label.pixels_amodal * self._factors.prod())),
                 "mask_rle": rle["counts"],
-                "amodal_rle": whole and masks.encode(self._exact(masks.decode(whole, height, width)))["counts"],
+                "amodal_rle": whole and masks.encode(self.exact(masks.decode(whole, height, width)))["counts"],
                 "camera_from_part": label.camera_from_part and self._pose(label.camera_from_part),
             }
             yield label.model_copy(update=moved)
@@ -72,6 +75,7 @@ class CropFlip(Record):
         signs = [1, 1, self._signs[1], self._signs[0], 1, 1, 1, 1]  # p1 and p2 are odd in y and in x
         moved = {"width": self.size[0], "height": self.size[1], "fx": fx, "fy": fy, "cx": cx, "cy": cy}
         moved["distortion"] = tuple(float(k * sign) for k, sign in zip(camera.distortion, signs, strict=False))
+        moved["baseline_mm"] = camera.baseline_mm and camera.baseline_mm * int(self._signs[0])
         return camera.model_copy(update=moved | {"camera_from_world": self._pose(camera.camera_from_world)})
 
     def _points(self, points: Array) -> Array:

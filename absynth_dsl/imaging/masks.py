@@ -42,8 +42,9 @@ def cropped(logits: Array, box: Array, size: ArrayLike) -> tuple[Array, Array]:
     return crops.cut(logits, window).copy(), boxes.from_xywh(window)[0] * cell
 
 
-def upsampled(logits: Array, span: Array, box: Array, size: Array) -> Rle:
-    """In an image of that size, where a predicted mask that is stretched over `span` is positive within its box."""
+def upsampled(logits: Array, span: Array, box: Array, size: Array) -> tuple[Rle, Array]:
+    """In an image of that size, where a predicted mask that is stretched over `span` is positive within its box; and
+    the oriented box of that."""
     x, y, w, h = crops.around(box, size, 0)
     across, down = np.divide(logits.shape[::-1], span[2:] - span[:2])
     lookup = np.array([[across, 0, (x - span[0] + 0.5) * across - 0.5], [0, down, (y - span[1] + 0.5) * down - 0.5]])
@@ -54,10 +55,19 @@ def upsampled(logits: Array, span: Array, box: Array, size: Array) -> Rle:
     changes, repeats = np.unique((columns + x) * size[1] + rows + y, return_counts=True)
     counts = np.diff(changes[(repeats == 1) & (changes < size.prod())], prepend=0, append=size.prod()).tolist()
     shape = size[::-1].tolist()
-    return {
-        "size": shape,
-        "counts": coco_mask.frPyObjects({"size": shape, "counts": counts}, *shape)["counts"].decode(),
-    }
+    text = coco_mask.frPyObjects({"size": shape, "counts": counts}, *shape)["counts"].decode()
+    return {"size": shape, "counts": text}, oriented_box((inside | ~inside.any()).view(np.uint8)) + np.array([x, y])
+
+
+def oriented_box(pixels: Array) -> Array:
+    """(4, 2): the corners of the least rectangle around a mask's whole pixels."""
+    loops = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return rectangle_around(np.concatenate(loops) + np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
+
+
+def rectangle_around(points: Array) -> Array:
+    """(4, 2): of least area, clockwise."""
+    return cv2.boxPoints(cv2.minAreaRect(points.reshape(-1, 2).astype(np.float32))).astype(float)
 
 
 def polygon(pixels: Array) -> Array:

@@ -45,16 +45,8 @@ class Observation:
 
     def projected(self, points: Array) -> Array:
         """(..., 2) pixels of (..., 3) points in the camera's frame."""
-        matrix, (k1, k2, p1, p2, k3, k4, k5, k6) = self._lens  # OpenCV's function would compute a Jacobian too
-        x, y = points[..., 0] / points[..., 2], points[..., 1] / points[..., 2]
-        if self.distortion:
-            r = x * x + y * y
-            radial = (1 + r * (k1 + r * (k2 + r * k3))) / (1 + r * (k4 + r * (k5 + r * k6)))
-            x, y = (
-                x * radial + 2 * p1 * x * y + p2 * (r + 2 * x * x),
-                y * radial + p1 * (r + 2 * y * y) + 2 * p2 * x * y,
-            )
-        return np.stack([x, y], -1) * matrix.diagonal()[:2] + matrix[:2, 2]
+        slopes = distorted(points[..., :2] / points[..., 2:], self.distortion)
+        return slopes * self.intrinsics[:2] + self.intrinsics[2:]
 
     def glance(self, box: Array, side: int, length_px: float) -> Glance:
         """In which the box, given by its edges, is that long. `side` is a multiple of 8."""
@@ -91,6 +83,18 @@ class Observation:
             factors = images.size_of(window) / (high - low)
         moved = cv2.transform(sources, np.column_stack([np.diag(factors), (0.5 - low) * factors - 0.5]))
         return cv2.remap(window, moved, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+def distorted(slopes: Array, coefficients: tuple[float, ...]) -> Array:
+    """(..., 2) x/z and y/z, as OpenCV's lens shows them. Its own function would compute a Jacobian too."""
+    if not any(coefficients):
+        return slopes
+    k1, k2, p1, p2, k3, k4, k5, k6 = (*coefficients, *[0] * 8)[:8]
+    x, y = slopes[..., 0], slopes[..., 1]
+    r = x * x + y * y
+    radial = (1 + r * (k1 + r * (k2 + r * k3))) / (1 + r * (k4 + r * (k5 + r * k6)))
+    across, down = 2 * p1 * x * y + p2 * (r + 2 * x * x), p1 * (r + 2 * y * y) + 2 * p2 * x * y
+    return np.stack([x * radial + across, y * radial + down], -1)
 
 
 def turned_to(direction: Array) -> Array:

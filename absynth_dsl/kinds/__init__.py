@@ -4,10 +4,11 @@ from absynth_dsl.kinds.augmentations import Augmentation, Sample
 from absynth_dsl.kinds.base import OnDevice, Plugin
 from absynth_dsl.kinds.clusterers import Clusterer, Grouping, Tuning
 from absynth_dsl.kinds.exporters import Exporter
-from absynth_dsl.kinds.layouts import Arrangement, Item, Layout, ListedLayout, SceneObjects
+from absynth_dsl.kinds.layouts import Arrangement, Instant, Item, Layout, ListedLayout, SceneObjects
 from absynth_dsl.kinds.placements import Placement, Shot, Viewpoint
 from absynth_dsl.kinds.pose_estimators import Hypothesis, Locator, PoseEstimator, Seen, Shape
 from absynth_dsl.kinds.styles import Style, StyleStack
+from absynth_dsl.kinds.trackers import Associate, Tracker
 from absynth_dsl.kinds.trainers import (
     Detections,
     Detector,
@@ -23,8 +24,8 @@ from absynth_dsl.kinds.trainers import (
 )
 
 __all__ = [
-    "Arrangement", "Augmentation", "Clusterer", "Detections", "Detector", "Drawn", "Example", "Exporter", "Goal",
-    "Grouping", "History", "Hypothesis", "Item", "Layout", "ListedLayout", "Locator", "OnDevice", "Placement", "Plugin",
-    "PoseEstimator", "RangeTest", "Sample", "SceneObjects", "Searcher", "Seen", "Shape", "Shot", "Start", "Style",
-    "StyleStack", "Trainer", "Training", "Tuning", "Viewpoint",
+    "Arrangement", "Associate", "Augmentation", "Clusterer", "Detections", "Detector", "Drawn", "Example", "Exporter",
+    "Goal", "Grouping", "History", "Hypothesis", "Instant", "Item", "Layout", "ListedLayout", "Locator", "OnDevice",
+    "Placement", "Plugin", "PoseEstimator", "RangeTest", "Sample", "SceneObjects", "Searcher", "Seen", "Shape", "Shot",
+    "Start", "Style", "StyleStack", "Tracker", "Trainer", "Training", "Tuning", "Viewpoint",
 ]  # fmt: skip

@@ -20,6 +20,8 @@ class Exporter(Plugin):
 
     passes: ClassVar[tuple[Pass, ...]] = ()  # which it reads besides `rgb` and `instance`
     needs_masks: ClassVar[bool] = False
+    needs_video: ClassVar[bool] = False
+    needs_keypoints: ClassVar[bool] = False
     needs_poses: ClassVar[bool] = False  # of parts at their true size, through a pinhole camera and in no mirror
 
     @abstractmethod

@@ -61,6 +61,16 @@ class SceneObjects:
     meshes: MeshStore  # for the items of a container: it has `box`, a unit cube, and the layout's `sources`
     least_parts: float = 0  # which the scene file allows, so that a layout may leave out the others
     fixtures: Sequence[tuple[Item, Pose]] = ()
+    times_s: Sequence[float] = ()  # of a video's frames, whose second is at 0
+
+
+@dataclass(frozen=True)
+class Instant:
+    """How a layout's objects differ from `Arrangement.placed`, whose indices it has."""
+
+    moves: Sequence[tuple[Sequence[int], Array]] = ()  # some objects, and their 4x4 motion in the world
+    absent: Sequence[int] = ()
+    floor_mm: Vector = (0, 0, 0)  # the floor's shift
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,8 @@ class Arrangement:
     container: Sequence[tuple[Item, Pose]] = ()
     floor_mm: float | None = 0  # its z, if there is one
     region_mm: Array | None = None  # (N, 3): further points that a camera should take in, such as empty places
+    only_region: bool = False  # whether it should take in nothing else
+    instants: Sequence[Instant] = ()  # for each of `SceneObjects.times_s`, unless all lies still
 
 
 class BetweenViews(Section):
@@ -90,6 +102,10 @@ class AnyLayout(Plugin):
 
     @abstractmethod
     def __call__(self, objects: SceneObjects, rng: Rng) -> Arrangement: ...
+
+    def batches(self, seconds: float) -> int:
+        """How many times `count` objects it needs for a video of that length."""
+        return 1
 
     def sources(self) -> Sequence[CadFiles]:
         """The CAD files of its own options, such as a container."""

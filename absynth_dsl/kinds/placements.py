@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from absynth_dsl.assets.geometry import transforms
@@ -39,6 +39,11 @@ class Placement(Plugin):
 
     @abstractmethod
     def __call__(self, shot: Shot, rng: Rng) -> Viewpoint: ...
+
+    def path(self, shot: Shot, frames: int, rng: Rng) -> Sequence[Viewpoint] | None:
+        """For each frame of a video, and for one before and one after them. With None, the scene's `video` moves the
+        camera from the place of its first view."""
+        return None
 
     def distances_mm(self) -> Mapping[KeyPath, tuple[float, float]] | None:
         """For `validate`: the least and the greatest likely distance from the origin, by the option that gives it.

@@ -19,6 +19,7 @@ from absynth_dsl.kinds.layouts import AnyLayout
 from absynth_dsl.kinds.placements import Placement
 from absynth_dsl.kinds.pose_estimators import PoseEstimator
 from absynth_dsl.kinds.styles import Style
+from absynth_dsl.kinds.trackers import Tracker
 from absynth_dsl.kinds.trainers import Trainer
 
 
@@ -125,6 +126,7 @@ CLUSTERERS = Group("clusterers", Clusterer)  # type: ignore[type-abstract]
 EXPORTERS = Group("exporters", Exporter)  # type: ignore[type-abstract]
 TRAINERS = Group("trainers", Trainer)  # type: ignore[type-abstract]
 POSE_ESTIMATORS = Group("pose_estimators", PoseEstimator)  # type: ignore[type-abstract]
+TRACKERS = Group("trackers", Tracker)  # type: ignore[type-abstract]
 GROUPS: tuple[Group[Plugin], ...] = (
     LAYOUTS,
     PLACEMENTS,
@@ -134,4 +136,5 @@ GROUPS: tuple[Group[Plugin], ...] = (
     EXPORTERS,
     TRAINERS,
     POSE_ESTIMATORS,
+    TRACKERS,
 )

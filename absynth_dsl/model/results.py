@@ -20,6 +20,7 @@ class Result:
     has_boxes: bool = True
     frame: int | None = None
     time: float | None = None  # in seconds, since the first frame
+    counts: dict[str, int] | None = None  # with tracking: how many of each class have crossed the line so far
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -31,13 +32,16 @@ class Result:
                     "pose": own.pose and asdict(own.pose),
                     "visible_fraction": own.visible_fraction,
                     "pick_order": own.pick_order,
+                    "keypoints": own.keypoints,
+                    "obb": own.obb,
+                    "track": own.track,
                 }
             )
             for own in self.detections
         ]
 
     def line(self) -> dict[str, Any]:
-        return self._where() | {"detections": self.rows()}
+        return self._where() | {"detections": self.rows()} | _known({"counts": self.counts})
 
     def _where(self) -> dict[str, Any]:
         return _known({"file_name": self.source, "frame": self.frame, "time": self.time})

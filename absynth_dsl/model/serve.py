@@ -53,6 +53,10 @@ class Detection(BaseModel):
     pose: PartPose | None = Field(None, description="From the CAD file's frame to the camera's, in mm, with its fit.")
     visible_fraction: float | None = Field(None, description="With a pose.")
     pick_order: int | None = Field(None, description="With a pose: from 1.")
+    keypoints: dict[str, tuple[float, float, int]] | None = Field(None, description="With a pose: x, y and visibility.")
+    obb: tuple[tuple[float, float], ...] | None = Field(
+        None, description="An oriented box's corners, by a mask or pose."
+    )
 
 
 class Health(BaseModel):

@@ -63,7 +63,7 @@ class Validation(Record):
 
     def to_json(self) -> str:
         """Labels have no confidence, no prediction is ignored, and the report shows no `class_scores` or poses."""
-        unshown = {"class_scores", "pose", "visible_fraction", "pick_order"}
+        unshown = {"class_scores", "pose", "visible_fraction", "pick_order", "keypoints", "obb", "track"}
         found = {"__all__": {"ignored", *unshown}}
         result = {"found": found, "truths": {"__all__": {"score", *unshown}}}
         unused: Any = {"samples": {"__all__": {"__all__": found}}, "worst": {"__all__": {"__all__": result}}}

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from absynth_dsl.assets.geometry.store import MeshStore
@@ -20,6 +20,7 @@ from absynth_dsl.report.statistics import Statistics
 from absynth_dsl.spec.scene import Spec
 from absynth_dsl.system import files
 from absynth_dsl.tasks.metrics import COCO_DETECTIONS
+from absynth_dsl.tasks.passes import frame_with
 from absynth_dsl.workers.splits import SplitSource, prepare
 
 
@@ -48,7 +49,18 @@ class Context:
         sizes = {name: self.sources[name].scenes for name in self.spec.split_names}
         classes = ClassIndex(self.class_map, self.spec.class_by_part())
         centres = {part: own.centre_mm for part, own in self.spec.parts().items()}
-        return Dataset(self.root, sizes, classes, self.spec.scene.labels, meshes, centres, self.spec.symmetry_axes())
+        fps = {name: split.video.fps for name, split in self.spec.splits.items() if split.video}
+        stated = self.spec.symmetry_axes(), self.spec.keypoints(), fps
+        return Dataset(
+            self.root,
+            sizes,
+            classes,
+            self.spec.scene.labels,
+            meshes,
+            centres,
+            *stated,
+            partial(frame_with, meshes=MeshStore.of_run(self.root)),
+        )
 
     @cached_property
     def statistics(self) -> dict[str, Statistics]:

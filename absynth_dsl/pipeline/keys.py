@@ -78,7 +78,7 @@ class Keys:
     def export(self, class_map: ClassMap) -> Key:
         """Of the dataset that every exporter is given."""
         labelled = self._labelled({name: self.images[name] for name in self._spec.split_names}, class_map)
-        return _by_labelling([files.digest(1, labelled, self._parts(), *self._symmetries())])
+        return _by_labelling([files.digest(1, labelled, self._parts(), *self._symmetries(), *self._keypoints())])
 
     def of_exporter(self, dataset: Key, exporter: Configured[Plugin]) -> Key:
         """The first method of a built-in one adds nothing, as when they were no plugins."""
@@ -113,8 +113,11 @@ class Keys:
 
     def pose(self) -> Key:
         assert self._spec.scene.pose
-        parts = list(self._spec.parts()), self._parts(), symmetry.METHOD, self._symmetries()
+        parts = list(self._spec.parts()), self._parts(), symmetry.METHOD, self._symmetries(), *self._keypoints()
         return Key(files.digest(self.plugin(self._spec.scene.pose), parts, self.frames["train"]))
+
+    def _keypoints(self) -> list[Any]:
+        return [[part, list(own.items())] for part, own in self._spec.keypoints().items()]
 
     def _symmetries(self) -> list[Any]:
         stated = self._spec.symmetry_axes()
@@ -143,7 +146,7 @@ class Keys:
 
     def _rendered(self, name: str, split: Split) -> Key:
         """More scenes, fewer passes or another class change no frame."""
-        source = {"__all__": {"file", "unit", "class_name", "symmetry"}}
+        source = {"__all__": {"file", "unit", "class_name", "symmetry", "keypoints"}}
         unused: Any = {"scenes": True, "render": {"passes"}, "objects": source, "fixtures": source}
         unused["distractors"] = {"files": source}
         options = split.model_dump(exclude=unused)

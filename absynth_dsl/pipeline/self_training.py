@@ -51,7 +51,7 @@ class OnBackgrounds(ExampleSource):
 
     def augmented(self, view: View, styling: Styling, rng: Rng) -> Sample:
         frame = self.frame(view, styling)
-        background = codecs.decode(self.backgrounds[rng.integers(len(self.backgrounds))].read_bytes())
+        background = codecs.decode(self.backgrounds[int(rng.integers(len(self.backgrounds)))].read_bytes())
         return styling(replace(frame, rgb=_pasted(frame, background, rng), jpeg=None), rng)
 
 

@@ -12,7 +12,7 @@ from absynth_dsl.errors import AbsynthError
 from absynth_dsl.imaging.observation import Observation
 from absynth_dsl.kinds import Hypothesis
 from absynth_dsl.kinds.registry import POSE_ESTIMATORS, configure
-from absynth_dsl.pose import store
+from absynth_dsl.pose import projections, store
 from absynth_dsl.pose.inputs import SCALE_HINT
 from absynth_dsl.pose.visibility import visible_fractions
 
@@ -58,12 +58,16 @@ class PoseModel:
         visible = visible_fractions([part.shape.mesh for part in parts], poses, [own for _, own in chosen], observation)
         lower = [(pose[2, 3], part.diameter_mm) for pose, part in zip(poses, parts, strict=True)]
         classes, exact = np.array([self._index.of_part[name] for name, _ in chosen], int).reshape(-1, 2).T
+        of_files = np.reshape([pose @ part.mesh_from_file for pose, part in zip(poses, parts, strict=True)], (-1, 4, 4))
+        corners = found.oriented_boxes
         return replace(
             found,
             classes=classes,
             class_scores=shares,
             parts=exact,
-            poses=np.reshape([pose @ part.mesh_from_file for pose, part in zip(poses, parts, strict=True)], (-1, 4, 4)),
+            poses=of_files,
+            keypoints=projections.keypoints_of(parts, of_files, observation),
+            oriented_boxes=projections.oriented_boxes(parts, of_files, observation) if corners is None else corners,
             fits=fits,
             visible_fractions=visible.round(3),
             pick_orders=pick_orders(fits, visible, *np.reshape(lower, (-1, 2)).T),

@@ -4,10 +4,12 @@ import json
 import zipfile
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from operator import not_
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import Field
 
 from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.mesh import Mesh
@@ -33,6 +35,7 @@ class StoredPart(Record):
     centre_mm: Vector  # where the mesh's origin is in the CAD file
     diameter_mm: float
     symmetries: dict[str, Any]  # in the mesh's frame, as BOP writes them
+    keypoints: dict[str, Vector] = Field(default={}, exclude_if=not_)  # in the file's frame
 
 
 class PoseCard(Record):
@@ -45,6 +48,7 @@ class PosedPart:
     shape: Shape
     mesh_from_file: Array  # 4x4
     diameter_mm: float
+    keypoints: dict[str, Vector]
 
     def vertices_at(self, pose: Array) -> Array:
         """(N, 3) in the camera's frame, for a pose of its file."""
@@ -56,7 +60,11 @@ def write(estimator: Configured[PoseEstimator], dataset: "Dataset", folder: Path
     parts, shapes = [], []
     for index, (name, path) in enumerate(dataset.meshes.items()):
         mesh, symmetries = Mesh.load(path), dataset.symmetries(name)
-        sizes = {"centre_mm": dataset.centres[name], "diameter_mm": mesh.diameter_mm()}
+        sizes = {
+            "centre_mm": dataset.centres[name],
+            "diameter_mm": mesh.diameter_mm(),
+            "keypoints": dataset.keypoints.get(name, {}),
+        }
         parts.append(StoredPart.model_validate(sizes | {"name": name, "symmetries": symmetries.as_bop()}))
         mesh = Mesh(mesh.vertices, mesh.faces, mesh.normals, mesh.colors[:0], mesh.closed)
         if len(mesh.faces) > MOST_TRIANGLES:
@@ -92,7 +100,9 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, PosedPart]]:
         parts = {}
         for index, part in enumerate(card.parts):
             shape = Shape(Mesh.load(folder / f"meshes/{index}.npz"), Symmetries.from_bop(part.symmetries))
-            parts[part.name] = PosedPart(shape, transforms.shift(np.negative(part.centre_mm)), part.diameter_mm)
+            parts[part.name] = PosedPart(
+                shape, transforms.shift(np.negative(part.centre_mm)), part.diameter_mm, part.keypoints
+            )
     return card.estimator, parts
 
 

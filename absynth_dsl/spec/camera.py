@@ -5,7 +5,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from absynth_dsl.core.options import Length, Section, Share, Varying, added, integers, option, reals
+from absynth_dsl.core.options import (
+    Coordinate,
+    Length,
+    Section,
+    Share,
+    Varying,
+    added,
+    integers,
+    option,
+    reals,
+    refuse_changed,
+)
 from absynth_dsl.kinds import Placement
 from absynth_dsl.kinds.registry import PLACEMENTS, Configured
 
@@ -23,7 +34,7 @@ class Intrinsics(Section):
 
 
 class Effects(Section):
-    """The lens and the sensor. All but those of depth are for lit shading."""
+    """The lens and the sensor. False colour has only those of depth, `f_number` and `shutter`."""
 
     exposure: Annotated[Varying[float], reals(-8, 8)] = option({"uniform": [-0.5, 0.5]}, "Stops from automatic.")
     tint: Share = option(0.04, "The spread of the white balance's error.")
@@ -36,12 +47,38 @@ class Effects(Section):
         None, "Adds the pass `sensor_depth`: what a 3D camera of that kind would read."
     )
     depth_baseline: Length | None = added(None, "Between its two lenses. Left out: 55 for stereo, and otherwise 120.")
+    f_number: Annotated[Varying[float], reals(0.5, 64)] | None = added(
+        None, "For depth of field; left out, all is sharp."
+    )
+    focus: Length | None = added(None, "With `f_number`, the sharp depth; left out, that of the point aimed at.")
+    sensor_width: float = added(7.2, "With `f_number`, in mm. It gives the focal length.", gt=0, le=200)
+    shutter: Annotated[Varying[float], reals(0, 1)] = added(0, "With `video`, the seconds of motion blur.")
 
     @model_validator(mode="after")
     def _has_sensor(self) -> Self:
         if self.depth_baseline and not self.depth_noise:
             raise ValueError("`depth_baseline` is that of a 3D camera; set `depth_noise` too")
+        refuse_changed(
+            self, ["focus", "sensor_width"] * (not self.f_number), "is for depth of field; set `f_number` too"
+        )
         return self
+
+
+class Stereo(Section):
+    """A second camera to the right, rectified. It adds the passes `right` and `disparity`."""
+
+    baseline: Length = Field(description="Between the two.")
+
+
+class Video(Section):
+    """A scene's views are consecutive frames, through one lens."""
+
+    fps: float = option(30, "Frames a second.", ge=0.01, le=10_000)
+    orbit: Annotated[Varying[float], reals(-3600, 3600)] | None = option(
+        None,
+        "Degrees a second about the camera's aim. Left out: 20 if nothing else moves, unless it is `fixed`.",
+    )
+    travel: tuple[Coordinate, Coordinate, Coordinate] | None = option(None, "The camera's velocity, in mm a second.")
 
 
 class Camera(Section):
@@ -61,6 +98,7 @@ class Camera(Section):
     )
     placement: Annotated[Configured[Placement], PLACEMENTS] = option({}, "Where the camera stands.")
     effects: Effects = option({}, "Exposure, blur, noise and compression.")
+    stereo: Stereo | None = added(None, "A stereo pair.")
 
     @property
     def coefficients(self) -> tuple[float, ...]:
@@ -88,4 +126,8 @@ class Camera(Section):
             raise ValueError(f"give {given[0]} or {given[1]}, not both; `null` removes one that is inherited")
         if self.orthographic and any(self.distortion):
             raise ValueError("an orthographic camera has no `distortion`")
+        if self.orthographic and (self.stereo or self.effects.f_number):
+            raise ValueError("an orthographic camera has no `stereo` and no `f_number`")
+        if self.stereo and any(self.distortion):
+            raise ValueError("a `stereo` pair is rectified, so it has no distortion; give the rectified `intrinsics`")
         return self

@@ -8,7 +8,7 @@ from absynth_dsl.core import PIXEL_PASSES
 from absynth_dsl.core.names import folder_names
 from absynth_dsl.core.options import MAX_COUNT, KeyPath
 from absynth_dsl.errors import suggestion
-from absynth_dsl.kinds import ListedLayout
+from absynth_dsl.kinds import Layout, ListedLayout
 from absynth_dsl.spec.datasets import REAL
 from absynth_dsl.spec.scene import Spec, Split
 
@@ -45,6 +45,9 @@ def conflicts(spec: Spec, split: Split) -> Iterator[tuple[KeyPath, str]]:
         yield ("render", "passes"), "`sensor_depth` needs a kind of sensor; set `camera.effects.depth_noise`"
     if render.engine == "kubric" and render.reflections is False:
         yield ("render", "reflections"), "path tracing always has reflections; remove this, or use the fast engine"
+    yield from _video_conflicts(split)
+    for name in {"right", "disparity"}.intersection(render.passes if not camera.stereo else ()):
+        yield ("render", "passes"), f"`{name}` is of a stereo pair; set `camera.stereo`"
     if plate := split.background.plate:
         yield from ((("background", "plate"), message) for message in _plate_conflicts(plate, split))
     if split.fixtures and not split.layout.plugin.heeds_fixtures:
@@ -78,11 +81,29 @@ def conflicts(spec: Spec, split: Split) -> Iterator[tuple[KeyPath, str]]:
                 yield ("objects", index, key), f"{title} has each part at its true size; {remedy}"
 
 
+def _video_conflicts(split: Split) -> Iterator[tuple[KeyPath, str]]:
+    layout, shutter = split.layout.plugin, split.camera.effects.shutter.likely[1]
+    if not split.video:
+        for name in {"forward_flow", "backward_flow"}.intersection(split.render.passes):
+            yield ("render", "passes"), f"`{name}` is the motion between frames; add `video: {{fps: 30}}`"
+        if shutter:
+            yield ("camera", "effects", "shutter"), "nothing moves without `video`; add `video: {fps: 30}`"
+        return
+    if shutter * split.video.fps > 1.001:
+        yield ("camera", "effects", "shutter"), f"it is in seconds, and a frame lasts only {1 / split.video.fps:.3g}"
+    if layout.between_views:
+        yield ("layout", "between_views"), "the frames of a `video` follow each other; remove one of the two"
+    if isinstance(layout, Layout) and layout.batches(split.seconds) * layout.count.likely[1] > MAX_COUNT:
+        yield ("video",), f"over {MAX_COUNT} parts may pass in {split.views} views; make more scenes of fewer"
+
+
 def _plate_conflicts(plate: Path, split: Split) -> Iterator[str]:
     from absynth_dsl.imaging.photos import read_header
 
     if split.render.shading != "lit":
         yield "false colour shows no background; remove this, or use lit shading"
+    if split.camera.stereo:
+        yield "it is one camera's picture, and cannot serve a `stereo` pair; remove one of the two"
     size, wanted = read_header(plate).size, split.camera.resolution
     if not same_shape(size, wanted):
         yield "it is {} x {} pixels, and so no picture of a camera of {} x {}".format(*size, *wanted)
@@ -112,6 +133,14 @@ def scene_conflicts(spec: Spec) -> Iterator[tuple[KeyPath, str]]:
             yield ("export", index), f"an export cannot have the folder `{own.type}`; its package must rename it"
         elif own != spec.exporters()[own.type]:
             yield ("export", index), f"{own.type} is listed twice, with different options"
+    for index, own in enumerate(scene.export):
+        if own.plugin.needs_video and not any(split.video for split in spec.splits.values()):
+            yield ("export", index), f"{own.type} is for videos; add `video: {{fps: 30}}`"
+        if own.plugin.needs_keypoints and not spec.keypoints():
+            yield (
+                ("export", index),
+                f"{own.type} is for keypoints; give an object some, as in `keypoints: {{tip: [0, 0, 40]}}`",
+            )
     if scene.real and not scene.train:
         yield ("real",), "these pictures are for training, but the scene has no `train`"
     if scene.cluster and not spec.splits:

@@ -1,5 +1,7 @@
 """The parts of a scene, and the distractors and fixtures among them."""
 
+import math
+from itertools import product
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -164,6 +166,17 @@ class Objects(Source):
         json_schema_extra=_or_a_word,
         exclude_if=lambda axes: axes is None,
     )
+    keypoints: dict[str, tuple[float, float, float]] = added(
+        {}, "By name, points in the file's frame, in mm.", max_length=200
+    )
+
+    @model_validator(mode="after")
+    def _keypoints_are_near(self) -> Self:
+        for (name, point), model in product(self.keypoints.items(), self.models if not self.split else ()):
+            if math.dist(point, model.centre_mm) > 3 * math.hypot(*model.size_mm):
+                middle = ", ".join(f"{own:.4g}" for own in model.centre_mm)
+                raise ValueError(f"the keypoint '{name}' is far from {model.part}, whose middle is at [{middle}] mm")
+        return self
 
 
 class Distractors(Appearance):

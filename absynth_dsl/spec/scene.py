@@ -18,6 +18,7 @@ from absynth_dsl.assets import cad
 from absynth_dsl.assets.cad_files import CadFiles
 from absynth_dsl.core import Array, Pass
 from absynth_dsl.core.devices import CHOICES, Device
+from absynth_dsl.core.job import Vector
 from absynth_dsl.core.names import LONGEST_FOLDER, folder_names, spellings
 from absynth_dsl.core.options import Section, added, option
 from absynth_dsl.dataset import class_map
@@ -48,7 +49,7 @@ from absynth_dsl.kinds.registry import (
     configure,
 )
 from absynth_dsl.spec.appearance import SHINY, Background, Lighting, Look
-from absynth_dsl.spec.camera import Camera
+from absynth_dsl.spec.camera import Camera, Video
 from absynth_dsl.spec.datasets import REAL, Imported, Real
 from absynth_dsl.spec.objects import Distractors, Fixture, Objects, distinct_parts
 
@@ -87,6 +88,7 @@ class Setup(Section):
     fixtures: tuple[Fixture, ...] = added([], "Unlabelled CAD at stated poses.", max_length=100)
     layout: Annotated[Configured[Layout | ListedLayout], LAYOUTS] = option({}, "How the objects lie.")
     camera: Camera = option({}, "The camera.")
+    video: Video | None = added(None, "Makes each scene a video.")
     lighting: Lighting = option({}, "The light.")
     background: Background = option({}, "The floor.")
     render: Render = option({}, "The engine and its passes.")
@@ -101,6 +103,11 @@ class Split(_Size, Setup):
     """A split with its overrides merged in."""
 
     emphasis: dict[str, float] = added({}, "Factors on some parts' `weight`, which `train.from` sets.")
+
+    @property
+    def seconds(self) -> float:
+        """Of a video, with the frame before it and the one after."""
+        return (self.views + 1) / self.video.fps if self.video else 0
 
     def sources(self) -> list[CadFiles]:
         return [*self.objects, *self.distractors.files, *self.layout.plugin.sources(), *self.fixtures]
@@ -278,6 +285,10 @@ class Spec:
             part: f"{own.triangles} {[float(f'{side:.4g}') for side in own.size_mm]}"
             for part, own in self.parts().items()
         }
+
+    def keypoints(self) -> dict[str, dict[str, Vector]]:
+        """Of the parts that have any."""
+        return {model.part: entry.keypoints for entry in self.objects() if entry.keypoints for model in entry.models}
 
     def symmetry_axes(self) -> dict[str, list[tuple[Array, int]]]:
         """Of the parts whose symmetry is stated."""

@@ -57,15 +57,18 @@ class Task(ABC):
         has_area = (edges[:, 2:] > edges[:, :2]).all(1)
         rows = np.flatnonzero(has_area & (scores >= (MIN_SCORE if min_score is None else min_score)))
         rows = rows[np.argsort(-scores[rows], kind="stable")]
-        rles = None
+        rles = corners = None
         if raw.masks is not None:
-            rles = np.fromiter((masks.upsampled(raw.masks[n], raw.mask_boxes[n], edges[n], size) for n in rows), object)
+            pairs = [masks.upsampled(raw.masks[n], raw.mask_boxes[n], edges[n], size) for n in rows]
+            rles = np.fromiter((rle for rle, _ in pairs), object)
+            corners = np.reshape([own for _, own in pairs], (-1, 4, 2))
         return Instances(
             boxes.from_xywh(boxes.to_xywh(edges[rows]).round(2)),
             np.asarray(raw.classes, int)[rows],
             scores=scores[rows],
             class_scores=None if raw.class_scores is None else raw.class_scores[rows],
             rles=rles,
+            oriented_boxes=corners,
             parts=None if raw.parts is None else np.asarray(raw.parts)[rows],
         )
 

@@ -105,6 +105,7 @@ def _shared(spec: Spec, name: str, root: Path, seed: int) -> dict[str, Any]:
     exported = (own for export in spec.scene.export for own in export.plugin.passes)
     wanted = {*(split.render.passes if split else ()), *exported} - {"semantic"}
     wanted |= {"sensor_depth"} if split and split.camera.effects.depth_noise else set()
+    wanted |= {"right", "disparity"} if split and split.camera.stereo else set()
     found_again = PIXEL_PASSES if split and split.render.engine == "fast" else ()  # by `frame_with`
     required = (name for name, stored in PIXEL_PASSES.items() if stored.required)
     stored = {*required, *wanted, *styling.passes.difference(found_again)}

@@ -8,7 +8,7 @@ from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.assets.geometry.store import MeshStore
 from absynth_dsl.core import Array, Job
 from absynth_dsl.engines.gbuffer import GBuffer
-from absynth_dsl.engines.kubric.scene import build_scene, place_camera
+from absynth_dsl.engines.kubric.scene import build_scene, place_camera, placed
 from absynth_dsl.engines.kubric.view import shared_view
 from absynth_dsl.engines.raster import silhouettes
 
@@ -27,6 +27,9 @@ def blend_file(job: Job, meshes: MeshStore) -> bytes:
         view.key_camera(number + 1)
         for added, body in zip(objects, job.of_view(number).in_pieces()[0].bodies if job.changes else (), strict=False):
             view.key_presence(added, not body.absent, number + 1)
+            if job.moments:
+                added.position, added.quaternion = placed(transforms.matrix(body.world_from_body)).values()
+                view.key_pose(added, number + 1)
     return view.saved()
 
 

@@ -42,7 +42,7 @@ def add_bodies(view: Renderer, job: Job, meshes: MeshStore) -> list[MeshObject]:
         look = body.material
         color = kubric.Color(*(look.color or (1, 1, 1)))
         material = kubric.PrincipledBSDFMaterial(color=color, metallic=look.metallic, roughness=look.roughness)
-        added = MeshObject(scale=body.scale, material=material, **_placed(transforms.matrix(body.world_from_body)))
+        added = MeshObject(scale=body.scale, material=material, **placed(transforms.matrix(body.world_from_body)))
         added.mesh = meshes[body.mesh]
         view.scene.add(added)
         added.linked_objects[view].hide_render = body.absent
@@ -58,13 +58,13 @@ def place_camera(view: Renderer, camera: Camera) -> None:
     data.ortho_scale = camera.width / camera.fx * METRES_PER_MM
     lens.min_render_distance = camera.near_mm * METRES_PER_MM
     world_from_camera = np.linalg.inv(transforms.matrix(camera.camera_from_world)) @ transforms.BLENDER_FROM_OPENCV
-    lens.position, lens.quaternion = _placed(world_from_camera).values()
+    lens.position, lens.quaternion = placed(world_from_camera).values()
     view.scene.resolution = (camera.width, camera.height)
     settings = view.blender_scene.render
     settings.pixel_aspect_x, settings.pixel_aspect_y = max(1, 1 / aspect), max(1, aspect)
 
 
-def _placed(world_from_object: Array) -> dict[str, Any]:
+def placed(world_from_object: Array) -> dict[str, Any]:
     position = world_from_object[:3, 3] * METRES_PER_MM
     return {"position": tuple(position), "quaternion": tuple(transforms.to_wxyz(world_from_object[:3, :3]))}
 

@@ -106,6 +106,10 @@ class Renderer(Blender):
         for name in "hide_render", "hide_viewport":
             shown.keyframe_insert(name, frame=frame)
 
+    def key_pose(self, asset: MeshObject, frame: int) -> None:
+        for name in "location", "rotation_quaternion":
+            asset.linked_objects[self].keyframe_insert(name, frame=frame)
+
     def saved(self) -> bytes:
         """The file's bytes. The keyframes are then cleared, or they would move the camera of the next render."""
         path = Path(self.scratch_dir) / "saved.blend"

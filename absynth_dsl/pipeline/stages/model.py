@@ -72,7 +72,7 @@ class FirstModelStage(Stage):
     def _train(self, work: Path) -> None:
         spec = self.spec
         assert spec.scene.train and spec.task
-        start = spec.earlier and start_from(spec.earlier.folder, self.run.dataset.class_map, spec.earlier.new)
+        start = start_from(spec.earlier.folder, self.run.dataset.class_map, spec.earlier.new) if spec.earlier else None
         trainer = (spec.earlier.train if spec.earlier else spec.scene.train).plugin
         self._fit("Training", trainer, *training_examples(self.run, spec.task), start, work)
 

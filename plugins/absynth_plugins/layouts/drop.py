@@ -1,8 +1,9 @@
 """The `drop` layout: where objects start, and whether they stayed in the bin."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, permutations
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from absynth_dsl.plugin import (
     Arrangement,
     Array,
     CadFiles,
+    Instant,
     Item,
     KeyPath,
     Layout,
     Pose,
     Rng,
     SceneObjects,
+    added,
     by_type,
     option,
     transforms,
@@ -38,13 +41,15 @@ class Drop(Layout):
     container: Annotated[Bin | MeshContainer, by_type("bin")] | None = option(
         None, "What they fall into; left out, a floor."
     )
+    settled: bool = added(False, "A `video` shows them at rest, and not as they fall.")
 
     def __call__(self, objects: SceneObjects, rng: Rng) -> Arrangement:
         items = objects.items
+        objects = replace(objects, times_s=()) if self.settled else objects
         sizes = np.sort([item.size_mm for item in items] or [np.full(3, 100.0)])
         side = np.sqrt((sizes[:, 1] * sizes[:, 2]).sum() * rng.uniform(1.5, 2.5)) + sizes.max() / 2
         if self.container is None:
-            return Arrangement(_fall(objects, np.array([side, side]), None, rng))
+            return _arranged(_fall(objects, np.array([side, side]), None, rng))
 
         if isinstance(self.container, MeshContainer):
             item = self.container.item(objects.meshes)
@@ -64,9 +69,9 @@ class Drop(Layout):
         wanted = min(sum(item.part is not None for item in items), objects.least_parts)
         for _ in range(ATTEMPTS):
             placed = _fall(objects, opening, vessel, rng)
-            inside = [(item, pose) for item, pose in placed if vessel.holds(pose.translation_mm)]
-            if (held := sum(item.part is not None for item, _ in inside)) >= wanted:
-                return Arrangement(inside, pieces, floor_mm=-vessel.wall_mm)
+            inside = [own for own in placed if vessel.holds(own.pose.translation_mm)]
+            if (held := sum(own.item.part is not None for own in inside)) >= wanted:
+                return replace(_arranged(inside), container=pieces, floor_mm=-vessel.wall_mm)
         raise AbsynthError(
             f"{wanted:g} parts do not fit into a bin of {_text(size)} mm, which held {held}; "
             "lower `layout.count` or enlarge `layout.container`"
@@ -91,7 +96,25 @@ class Drop(Layout):
                     yield ("container", "size"), _misfit(item, opening)
 
 
-def _fall(objects: SceneObjects, area_mm: Array, vessel: Vessel | None, rng: Rng) -> list[tuple[Item, Pose]]:
+class _Fallen(NamedTuple):
+    item: Item
+    pose: Pose  # at rest
+    motions: list[Array]  # from there to where it is in each frame of a video
+
+
+def _arranged(fallen: list[_Fallen]) -> Arrangement:
+    frames = zip(*(own.motions for own in fallen), strict=True)
+    instants = [Instant([([index], motion) for index, motion in enumerate(motions)]) for motions in frames]
+    return Arrangement([(own.item, own.pose) for own in fallen], instants=instants)
+
+
+def _matrix(state: Array) -> Array:
+    moved = transforms.shift(state[:3])
+    moved[:3, :3] = transforms.from_xyzw(state[3:])
+    return moved
+
+
+def _fall(objects: SceneObjects, area_mm: Array, vessel: Vessel | None, rng: Rng) -> list[_Fallen]:
     from absynth_plugins.layouts.physics import Falling, settle  # PyBullet prints as it is imported
 
     items = objects.items
@@ -123,9 +146,9 @@ def _fall(objects: SceneObjects, area_mm: Array, vessel: Vessel | None, rng: Rng
     order = sorted(falling)
     thinnest = min(body.thickness_mm for body in falling.values())
     placed = []
-    for index, centre, xyzw in zip(
-        order, *settle([falling[index] for index in order], vessel, objects.fixtures), strict=True
-    ):
+    states = settle([falling[index] for index in order], vessel, objects.fixtures, objects.times_s)
+    for index, (*filmed, last) in zip(order, states.swapaxes(0, 1), strict=True):
+        centre, xyzw = last[:3], last[3:]
         item = items[index]
         rotation = transforms.from_xyzw(xyzw)
         origin = centre - rotation @ (falling[index].solid.centre_mm * item.scale)
@@ -133,7 +156,8 @@ def _fall(objects: SceneObjects, area_mm: Array, vessel: Vessel | None, rng: Rng
         # be a thin one under it.
         lowest = origin[2] + item.lowest_mm(rotation)
         origin[2] -= lowest if lowest < min(0.005 * item.size_mm.max(), thinnest / 2) else 0
-        placed.append((item, transforms.pose(rotation, origin)))
+        motions = [_matrix(own) @ np.linalg.inv(_matrix(last)) for own in filmed]
+        placed.append(_Fallen(item, transforms.pose(rotation, origin), motions))
     return placed
 
 

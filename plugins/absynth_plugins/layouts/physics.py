@@ -12,7 +12,7 @@ from absynth_dsl.plugin import Array, Item, Pose, transforms
 from absynth_plugins.layouts.collision import Solid, Vessel, surface_file
 
 STEP_SECONDS = 1 / 60
-GRAVITY = 10  # in units
+GRAVITY, TRUE_GRAVITY = 10, 9810  # in units, and in mm
 STEPS_BETWEEN_CHECKS = 6
 MAX_CHECKS = 160
 STILL = 0.006  # the most that a body at rest moves over two checks, in units
@@ -38,8 +38,11 @@ def _connect() -> None:
     pybullet.connect(pybullet.DIRECT)
 
 
-def settle(bodies: list[Falling], vessel: Vessel | None, fixtures: Sequence[tuple[Item, Pose]]) -> tuple[Array, Array]:
-    """The centres of mass (N, 3) and XYZW orientations (N, 4) at rest, on the floor, the fixtures or in the vessel.
+def settle(
+    bodies: list[Falling], vessel: Vessel | None, fixtures: Sequence[tuple[Item, Pose]], times_s: Sequence[float] = ()
+) -> Array:
+    """(times + 1, N, 7): the centres of mass and the XYZW orientations at those times, and at rest on the floor, the
+    fixtures or in the vessel.
 
     Bullet's tolerances suit bodies about 1 unit long, so the scene is simulated at that scale, whatever its own.
     """
@@ -59,7 +62,7 @@ def settle(bodies: list[Falling], vessel: Vessel | None, fixtures: Sequence[tupl
         shape = _concave(surface_file(item.mesh_name, Pose(), item.meshes), np.divide(item.scale, unit_mm))
         _static(shape, np.divide(pose.translation_mm, unit_mm), np.array(pose.rotation))
     # A surface has no thickness, and a thin part would pass it in one step.
-    pile = _Pile(bodies, unit_mm, least_substeps=6 if surface or fixtures else 0)
+    pile = _Pile(bodies, unit_mm, least_substeps=6 if surface or fixtures else 0, filmed=bool(times_s))
     if vessel is None:
         state = pile.run()
     else:
@@ -74,7 +77,14 @@ def settle(bodies: list[Falling], vessel: Vessel | None, fixtures: Sequence[tupl
             if not surface:
                 _walls(size, size[2], vessel.wall_mm / unit_mm, vessel.slope_deg)
             state = pile.run()
-    return state[:, :3] * unit_mm, state[:, 3:]
+    step_s = STEP_SECONDS * np.sqrt(GRAVITY * pile.haste * unit_mm / TRUE_GRAVITY)
+    return np.array([*(_between(pile.film, time / step_s) for time in times_s), state]) * [*[unit_mm] * 3, 1, 1, 1, 1]
+
+
+def _between(states: Sequence[Array], step: float) -> Array:
+    before, after = (states[int(np.clip(own, 0, len(states) - 1))] for own in (np.floor(step), np.ceil(step)))
+    signs = np.where((before[:, 3:] * after[:, 3:]).sum(1, keepdims=True) < 0, [1, 1, 1, -1, -1, -1, -1], 1)
+    return before + step % 1 * (after * signs - before)
 
 
 def _concave(file: Path, scale: Array) -> int:
@@ -112,7 +122,7 @@ def _lean_on(walls: list[int], above: float) -> bool:
 class _Pile:
     """The bodies that fall."""
 
-    def __init__(self, bodies: list[Falling], unit_mm: float, least_substeps: int) -> None:
+    def __init__(self, bodies: list[Falling], unit_mm: float, least_substeps: int, filmed: bool) -> None:
         # A body's length is its mass too: true masses differ so much that the solver would push light parts aside.
         self._lengths = np.array([body.size_mm.max() for body in bodies]) / unit_mm
         self._half_axes = np.array([np.diag(body.size_mm) for body in bodies]) / 2 / unit_mm
@@ -122,6 +132,7 @@ class _Pile:
         self._least_substeps = least_substeps
         self._handles = [self._add(body, mass, unit_mm) for body, mass in zip(bodies, self._lengths, strict=True)]
         pybullet.setGravity(0, 0, -GRAVITY * self.haste)
+        self.film = [self._state()] * filmed  # the state after each step
 
     @staticmethod
     def _add(body: Falling, mass: float, unit_mm: float) -> int:
@@ -148,6 +159,8 @@ class _Pile:
             pybullet.setPhysicsEngineParameter(numSubSteps=self._substeps())
             for _ in range(STEPS_BETWEEN_CHECKS):
                 pybullet.stepSimulation()
+                if self.film:
+                    self.film.append(self._state())
             history.append(self._points(state := self._state()))
             if check < 3:
                 continue

@@ -23,7 +23,7 @@ from absynth_dsl.plugin import (
 from absynth_plugins.layouts.collision import outline
 from absynth_plugins.layouts.fixtures import Footprint, within_reach
 
-_AROUND = np.array([transforms.direction(angle, 0)[:2] for angle in range(0, 180, 15)]).T
+AROUND = np.array([transforms.direction(angle, 0)[:2] for angle in range(0, 180, 15)]).T
 
 
 class Rest(Layout):
@@ -47,10 +47,8 @@ def _pack(layout: Rest, objects: SceneObjects, rng: Rng) -> Arrangement:
     density = layout.density.draw(rng)
     rotations = [_draw_rotation(item, layout.upright, rng) for item in items]
     # A footprint is its span along each of twelve directions; two are apart if their spans are, along any.
-    along = [
-        outline(i.mesh_name, i.meshes) * i.scale @ r[:2].T @ _AROUND for i, r in zip(items, rotations, strict=True)
-    ]
-    spans = np.array([[points.min(0), points.max(0)] for points in along]).reshape(-1, 2, _AROUND.shape[1])
+    along = [outline(i.mesh_name, i.meshes) * i.scale @ r[:2].T @ AROUND for i, r in zip(items, rotations, strict=True)]
+    spans = np.array([[points.min(0), points.max(0)] for points in along]).reshape(-1, 2, AROUND.shape[1])
     widths = spans[:, 1] - spans[:, 0]
     parts = [index for index, item in enumerate(items) if item.part]
     above = np.zeros(len(items), bool)
@@ -72,7 +70,7 @@ def _pack(layout: Rest, objects: SceneObjects, rng: Rng) -> Arrangement:
                 tries = origins[under, :2] + tries * widths[under].min()
             else:
                 tries *= side
-            moved = spans[index] + (tries @ _AROUND)[:, None]
+            moved = spans[index] + (tries @ AROUND)[:, None]
             apart = ((moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])).any(2)
             supports = np.where(apart, 0, tops + 1e-6).max(1, initial=0)
             best = supports.argmin()

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from absynth_dsl.plugin import Angle, Coordinate, KeyPath, Placement, Rng, Section, Shot, Viewpoint, option
+from absynth_dsl.plugin import Angle, Array, Coordinate, KeyPath, Placement, Rng, Section, Shot, Viewpoint, option
 
 
 class CameraPose(Section):
@@ -22,22 +22,33 @@ class CameraPose(Section):
             raise ValueError("the camera cannot look at its own position")
         return self
 
+    def draw(self, rng: Rng) -> Array:
+        return np.array([own.draw(rng) for own in (*self.position, *self.look_at, self.roll)])
+
     def distances_mm(self) -> tuple[float, float]:
         ends = np.array([axis.likely for axis in self.position])
         return math.hypot(*np.clip(0, *ends.T)), math.hypot(*np.abs(ends).max(1))
 
 
+def _viewpoint(numbers: Array) -> Viewpoint:
+    return Viewpoint.looking_at(numbers[:3], numbers[3:6], numbers[6])
+
+
 class FixedViews(Placement):
-    """Views from a list of poses, which is gone through again if the split has more views."""
+    """Views from a list of poses, again and again if there are more. A video moves from the first to the last."""
 
     METHOD = 1
 
     poses: tuple[CameraPose, ...] = Field(description="The poses.", min_length=1)
 
     def __call__(self, shot: Shot, rng: Rng) -> Viewpoint:
-        stated = self.poses[shot.view % len(self.poses)]
-        position, target = (np.array([axis.draw(rng) for axis in point]) for point in (stated.position, stated.look_at))
-        return Viewpoint.looking_at(position, target, stated.roll.draw(rng))
+        return _viewpoint(self.poses[shot.view % len(self.poses)].draw(rng))
+
+    def path(self, shot: Shot, frames: int, rng: Rng) -> list[Viewpoint]:
+        """In straight lines from the first pose to the last."""
+        numbers = np.array([own.draw(rng) for own in self.poses])
+        steps = (np.arange(frames) - 1) * (len(numbers) - 1) / max(1, frames - 3)
+        return [_viewpoint(np.array([np.interp(at, range(len(own)), own) for own in numbers.T])) for at in steps]
 
     def distances_mm(self) -> dict[KeyPath, tuple[float, float]]:
         return {("poses", index, "position"): pose.distances_mm() for index, pose in enumerate(self.poses)}

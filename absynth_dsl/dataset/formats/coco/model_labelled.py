@@ -57,7 +57,11 @@ def as_json(stills: Sequence[LabelledStill], classes: Sequence[str], polygons: b
         for own in still.annotations
     ]
     pictures = [{"file_name": own.name, "width": own.size[0], "height": own.size[1]} | own.fields for own in stills]
-    tables = {"images": pictures, "annotations": rows, "categories": [{"name": name} for name in classes]}
+    tables: dict[str, Any] = {
+        "images": pictures,
+        "annotations": rows,
+        "categories": [{"name": name} for name in classes],
+    }
     numbered = {key: [{"id": number} | row for number, row in enumerate(own, 1)] for key, own in tables.items()}
     return json.dumps({"info": INFO | info, "licenses": []} | numbered)
 

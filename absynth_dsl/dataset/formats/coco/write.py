@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
-from absynth_dsl.core import Pose, boxes
+from absynth_dsl.core import Instances, Pose, boxes
 from absynth_dsl.kinds import Exporter
 from absynth_dsl.system.files import Files
 
@@ -32,7 +32,8 @@ class COCO(Exporter):
 
 
 def _coco_json(dataset: "Dataset", split: str, pictures: list[_Picture]) -> Iterator[str]:
-    categories = [{"id": number, "name": name} for number, name in enumerate(dataset.class_map.names, 1)]
+    points = {"keypoints": dataset.keypoint_names, "skeleton": []} if dataset.keypoints else {}
+    categories = [{"id": number, "name": name} | points for number, name in enumerate(dataset.class_map.names, 1)]
     head = {"info": {"description": "Made with AbSynth"}, "licenses": [], "categories": categories}
     yield json.dumps(head).removesuffix("}")
     tables = {"annotations": _coco_annotations(dataset, split, pictures), "images": (row for row, _ in pictures)}
@@ -52,8 +53,12 @@ def _coco_annotations(dataset: "Dataset", split: str, pictures: list[_Picture]) 
         )
         found = dataset.instances(view, crowds=True)
         size = [view.height, view.width]
-        for box, class_id, label in zip(
-            boxes.to_xywh(found.boxes).tolist(), found.classes.tolist(), found.labels, strict=True
+        for box, class_id, label, points in zip(
+            boxes.to_xywh(found.boxes).tolist(),
+            found.classes.tolist(),
+            found.labels,
+            _keypoints(dataset, view, found),
+            strict=True,
         ):
             pose = label.camera_from_part
             row = {
@@ -74,7 +79,21 @@ def _coco_annotations(dataset: "Dataset", split: str, pictures: list[_Picture]) 
                 "pose": pose and _of_file(pose, dataset.centres[label.part], label.scale),
                 "amodal_segmentation": label.amodal_rle and {"size": size, "counts": label.amodal_rle},
             }
-            yield {key: value for key, value in row.items() if value is not None}
+            yield {key: value for key, value in row.items() if value is not None} | points
+
+
+def _keypoints(dataset: "Dataset", view: "View", found: Instances) -> list[dict[str, Any]]:
+    if not dataset.keypoints:
+        return [{}] * len(found.labels)
+    from absynth_dsl.dataset.projections import keypoints_of
+
+    return [
+        {
+            "keypoints": [value for x, y, flag in rows for value in (x, y, int(flag))],
+            "num_keypoints": sum(row[2] > 0 for row in rows),
+        }
+        for rows in keypoints_of(dataset, view, found).tolist()
+    ]
 
 
 def _lens(view: "View") -> dict[str, Any]:

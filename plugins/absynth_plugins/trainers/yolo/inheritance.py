@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +20,7 @@ def inherit(network: nn.Module, earlier: Mapping[str, Tensor], start: Start) -> 
     for name, own in network.state_dict().items():
         if (given := earlier.get(name)) is None:
             continue
-        shared = tuple(slice(min(pair)) for pair in zip(own.shape, given.shape, strict=True))
+        shared: Any = tuple(slice(min(pair)) for pair in zip(own.shape, given.shape, strict=True))
         if _BY_CLASS.search(name):
             own[[start.classes[old] for old in olds], *shared[1:]] = given[olds, *shared[1:]].to(own)
         else:

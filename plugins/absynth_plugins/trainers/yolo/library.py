@@ -38,8 +38,10 @@ def _undone() -> Iterator[None]:
 
 with _undone():
     from ultralytics.cfg import get_cfg
+    from ultralytics.engine.results import Boxes
     from ultralytics.nn.modules import C2f, Classify, Conv, Detect, Segment
     from ultralytics.nn.tasks import ClassificationModel, DetectionModel, SegmentationModel, _SafeLoad, yaml_model_load
+    from ultralytics.trackers.byte_tracker import BYTETracker
     from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES, attempt_download_asset
     from ultralytics.utils.loss import v8DetectionLoss, v8SegmentationLoss
 
@@ -56,7 +58,7 @@ def layers_only() -> Iterator[None]:
 
 
 __all__ = [
-    "GITHUB_ASSETS_NAMES", "C2f", "ClassificationModel", "Classify", "Conv", "Detect", "DetectionModel", "Segment",
-    "SegmentationModel", "attempt_download_asset", "get_cfg", "layers_only", "v8DetectionLoss", "v8SegmentationLoss",
-    "yaml_model_load",
+    "GITHUB_ASSETS_NAMES", "BYTETracker", "Boxes", "C2f", "ClassificationModel", "Classify", "Conv", "Detect",
+    "DetectionModel", "Segment", "SegmentationModel", "attempt_download_asset", "get_cfg", "layers_only",
+    "v8DetectionLoss", "v8SegmentationLoss", "yaml_model_load",
 ]  # fmt: skip

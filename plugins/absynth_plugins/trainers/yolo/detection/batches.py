@@ -7,6 +7,7 @@ features, and each serves several steps before a fresh one takes its place. Memo
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from absynth_plugins.trainers.yolo import Yolo
 
 POOL_PIXELS = 768 * 256**2
+CROPS_A_FUSION = 6  # of one augmented drawing, which costs as much as a step's share
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,23 @@ class Batches:
     def __init__(self, options: "Yolo", training: Training, network: Any, threads: Executor, jitter: float) -> None:
         self._jitter = jitter
         self._options, self._training, self._network, self._threads = options, training, network, threads
+        self._each = CROPS_A_FUSION if training.line_drawings and training.examples[-1].sampler else 1
         self._device = next(network.parameters()).device
 
     def starting_at(self, step: int) -> Iterator[Batch]:
         size = self._options.batch
         reuse = getattr(self._network, "reuse", 1)
         if reuse == 1:
-            numbered = chunks(self._shuffled(step * size), size)
-            return map(self._batch, prefetched(self._threads, self._crop, numbered, batches_ahead(self._device)))
+            return self._fresh(step)
         ready = self._with_features(step * size // reuse)
         return self._pooled(ready, reuse, np.random.default_rng([self._training.seed, step]))
+
+    def _fresh(self, step: int) -> Iterator[Batch]:
+        """A batch of views gives a few batches of crops."""
+        views = chunks(self._shuffled(step // self._each * self._options.batch), self._options.batch)
+        loaded = prefetched(self._threads, self._crops, views, batches_ahead(self._device))
+        batches = (list(crops) for by_view in loaded for crops in zip(*by_view, strict=True))
+        return map(self._batch, islice(batches, step % self._each, None))
 
     def _pooled(self, ready: Iterator[_Pooled], reuse: int, rng: np.random.Generator) -> Iterator[Batch]:
         size = self._options.batch
@@ -73,12 +82,12 @@ class Batches:
         together = 4 if self._device.type == "cpu" else 32
 
         def prepare(samples: list[tuple[int, int, int]]) -> list[_Pooled]:
-            crops = list(map(self._crop, samples))
+            crops = [crop for sample in samples for crop in self._crops(sample)]
             with torch.no_grad(), hardware.autocast(self._device):
                 features = network.frozen(as_batch([crop.image for crop in crops], self._device))
             return [_Pooled(crop, own.half()) for crop, own in zip(crops, features.permute(0, 2, 3, 1), strict=True)]
 
-        groups = ([group] for group in chunks(self._shuffled(first), together))
+        groups = ([group] for group in chunks(self._shuffled(first // self._each), -(-together // self._each)))
         for [ready] in prefetched(self._threads, prepare, groups, 2 * self._options.batch // together):
             yield from ready
 
@@ -96,10 +105,9 @@ class Batches:
     def _shuffled(self, first: int) -> Iterator[tuple[int, int, int]]:
         return shuffled(len(self._training.examples), self._training.seed, first)
 
-    def _crop(self, sample: tuple[int, int, int]) -> Drawn:
+    def _crops(self, sample: tuple[int, int, int]) -> list[Drawn]:
         options, training = self._options, self._training
         _, epoch, index = sample
-        rng = np.random.default_rng([training.seed, epoch, index, 1])
-        return draw_crop(
-            training.examples[index], options.crop, options.scale, training.line_drawings, rng, self._jitter
-        )
+        drawn = training.examples[index].sample(rng := np.random.default_rng([training.seed, epoch, index, 1]))
+        settings = options.crop, options.scale, training.line_drawings
+        return [draw_crop(drawn, *settings, rng, self._jitter) for _ in range(self._each)]

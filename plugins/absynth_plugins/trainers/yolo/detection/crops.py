@@ -25,9 +25,8 @@ def log_lengths(examples: Sequence[Example], classes: int, side: int, scale: flo
     return [[float(own.mean()), math.sqrt(own.var() + math.log(JITTER) ** 2 / 3)] for own in by_class]
 
 
-def draw_crop(example: Example, side: int, scale: float, line_drawing: bool, rng: Rng, jitter: float = JITTER) -> Drawn:
+def draw_crop(drawn: Drawn, side: int, scale: float, line_drawing: bool, rng: Rng, jitter: float = JITTER) -> Drawn:
     """Mostly around a part, since the empty floor has little to teach. Its `instances` are at a stride of 4."""
-    drawn = example.sample(rng)
     image = drawn.image
     size = np.array(image.shape[1::-1])
     scale *= jitter ** rng.uniform(-1, 1)
