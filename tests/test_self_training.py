@@ -211,6 +211,7 @@ def test_going_on_is_refused_where_it_would_go_wrong(project):
         (["train.model=dinov2"], "leave `train.model` out"),
         ([f"train.from={project.folder}"], "holds no trained model"),
         ([f"real={{unlabelled: {copy / 'run/meshes'}}}"], "there are no pictures"),
+        (["train.from=null", f"real={{unlabelled: {copy / 'run/coco'}, teacher: {copy / 'run'}}}"], "is this run"),
         ([f"real={{teacher: {copy / 'run'}}}"], "give `dataset`, `unlabelled` or both"),
     ]:
         with pytest.raises(absynth.AbsynthError, match=words):

@@ -27,10 +27,9 @@ def contact_sheet(spec: Spec, scenes: int, progress: Progress) -> Image:
             title = "a dataset"
             count = min(source.scenes, scenes)
             if isinstance(source, RenderedSplit):
-                source, render = (
-                    replace(source, split=source.split.model_copy(update={"views": 1})),
-                    source.split.render,
-                )
+                render = source.split.render
+                if not source.split.video:  # whose layout follows from its length
+                    source = replace(source, split=source.split.model_copy(update={"views": 1}))
                 count = 1 if render.engine == "kubric" else count
                 title = f"{render.engine}, {render.shading}"
             with progress.stage(f"Rendering {name}", count) as stage:

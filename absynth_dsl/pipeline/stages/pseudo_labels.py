@@ -13,12 +13,13 @@ from absynth_dsl.imaging import video
 from absynth_dsl.imaging.distinct import Selection
 from absynth_dsl.imaging.photos import named_photos
 from absynth_dsl.kinds.registry import POSE_ESTIMATORS, configure
+from absynth_dsl.model.card import model_folder
 from absynth_dsl.model.model import Model, load_model
 from absynth_dsl.model.teacher import Teacher
 from absynth_dsl.pipeline import pseudo_labels
 from absynth_dsl.pipeline.keys import Key
 from absynth_dsl.pipeline.stage import Stage
-from absynth_dsl.pipeline.stages.model import BEFORE
+from absynth_dsl.pipeline.stages.model import BEFORE, MODEL
 from absynth_dsl.pose import store
 from absynth_dsl.spec.camera import DEFAULT_FOV
 from absynth_dsl.system.files import Files
@@ -32,6 +33,11 @@ class PseudoLabelsStage(Stage):
 
     def is_wanted(self) -> bool:
         return self.spec.unlabelled is not None
+
+    def prepare(self) -> None:
+        teacher = self.spec.scene.real and self.spec.scene.real.teacher
+        if teacher and model_folder(teacher).resolve() == (self.run.root / MODEL).resolve():
+            raise AbsynthError("`real.teacher` is this run, whose model would change; leave it out, or give --out")
 
     def key(self) -> Key:
         return self.run.keys.pseudo_labels(self.run.dataset.class_map)

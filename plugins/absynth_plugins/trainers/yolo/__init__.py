@@ -93,7 +93,8 @@ class Yolo(Trainer, OnDevice):
         return {} if "model" in self.model_fields_set else {"model": "dinov2"}
 
     def inherited(self, earlier: dict[str, Any]) -> dict[str, Any]:
-        if "model" in self.model_fields_set and Path(self.model).name != Path(earlier["model"]).name:
+        is_stated = "model" in self.model_fields_set and (self.task, self.model) != ("classify", "dinov2")
+        if is_stated and Path(self.model).name != Path(earlier["model"]).name:
             raise AbsynthError(f"that model is `{earlier['model']}`, not `{self.model}`; leave `train.model` out")
         return {"model": earlier["model"]}
 
