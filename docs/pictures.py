@@ -1,4 +1,4 @@
-"""Renders the pictures of the docs: `uv run python docs/pictures.py`."""
+"""Renders the pictures of the docs: `uv run python docs/pictures.py`, after the LM-O run of the benchmarks' poses."""
 
 import tempfile
 from pathlib import Path
@@ -44,7 +44,17 @@ def conveyor() -> None:
     frames[0].save(FOLDER / "conveyor.gif", save_all=True, append_images=frames[1:], duration=67, loop=0)
 
 
+def photographs(run: Path) -> None:
+    lmo = SCENE.parents[1] / "benchmarks/data/lmo"
+    names = "000365.jpg", "000221.jpg"
+    with tempfile.TemporaryDirectory() as scratch:
+        absynth.predict(run, [lmo / "images" / name for name in names], camera=lmo / "camera.json", out=scratch)
+        both = np.hstack([np.asarray(Image.open(Path(scratch, name))) for name in names])
+    files.write(FOLDER / "poses.jpg", codecs.encode(both, ".jpg", 85))
+
+
 if __name__ == "__main__":
+    photographs(Path("runs/lmo"))
     conveyor()
     fused = "augment=[{type: line_fusion, background: 1}]"
     absynth.preview(SCENE, [*ONE_VIEW, fused], out=FOLDER / "pipeline.jpg")
