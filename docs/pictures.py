@@ -22,6 +22,7 @@ LAYOUTS = {
     "drop": "{type: drop}",
     "rest": "{type: rest}",
     "float": "{type: float}",
+    "conveyor": "{type: conveyor, count: 24}",
     "grid": "{type: grid, present: 0.8}",
     "fixed": "{type: fixed, poses: [{part: motor, position: [0, 0, 48]}, {part: gear, position: [80, 0, 9]}]}",
 }

@@ -34,11 +34,11 @@ from absynth_dsl.kinds.registry import (
     POSE_ESTIMATORS,
     STYLES,
     TRACKERS,
-    TRAINERS,
 )
 from absynth_dsl.model.card import read_card
 from absynth_dsl.pipeline import keys
 from absynth_dsl.plugin import Sample, StyleStack
+from absynth_dsl.system import files
 from absynth_plugins.nn import hardware
 from absynth_plugins.styles.published import networks
 from stage import ROOT, body, bracket, contents, from_above, meshes
@@ -140,7 +140,9 @@ def test_trainers(task, model, released, tmp_path, monkeypatch):
     classes.write_text('{"classes": {"other": [], "gear": ["gear"]}}')  # with one alone, no class could be wrong
     run = released("train=null", f"train={json.dumps(train)}", f"class_map={classes}")
     losses = [np.log1p(curve[:3]) for curve in read_card(run.folder / "model").curves.values()]
-    hold(f"trainers.yolo {task} {model}", TRAINERS.load("yolo").METHOD, losses, 0.03)
+    trainer = absynth.validate(run.folder / "spec.yaml").scene.train.plugin
+    weights = [files.file_digest(path) for path in trainer.shipped(line_drawings=True)]
+    hold(f"trainers.yolo {task} {model}", [trainer.METHOD, *weights] if weights else trainer.METHOD, losses, 0.03)
 
 
 def test_conversion():

@@ -62,6 +62,20 @@ def test_a_format_3_folder_is_current_with_its_ids_its_edited_label_and_its_repl
     assert absynth.load_model(copy / "run/replaced/model").card.classes == {"gone": ("gone",), "gear": ("gear",)}
 
 
+def test_a_released_video_is_current_with_its_flow_and_its_disparity(tmp_path):
+    copy = shutil.copytree(RELEASED.parent, tmp_path / "copy") / "format_3"
+    run = absynth.run(copy / "video.yaml", out=copy / "video")
+    assert set(run.redone) <= {"report"}
+    first, second = (view.frame() for view in run.dataset.views("train"))
+    on_parts = first.instance > 0
+    assert first.right.shape == first.rgb.shape and on_parts.any()
+    # A part moves by 10 mm, and the cameras are 50 mm apart.
+    assert np.linalg.norm(first.forward_flow[on_parts], axis=1) == pytest.approx(
+        first.disparity[on_parts] / 5, rel=0.02
+    )
+    assert second.backward_flow.any()
+
+
 def test_format_1_frames_and_jobs_open():
     folder = SceneFolder(RELEASED / "run", "val", 0)
     [view] = folder.views()

@@ -109,7 +109,7 @@ def test_a_mask_s_run_lengths_are_those_of_the_whole_picture(seed):
     box = np.array([[0, 0, 9, 7], [2, 0, 6, 7], [1, 2, 9, 5]])[seed % 3]
     expected = np.zeros((7, 9), bool)
     expected[box[1] : box[3], box[0] : box[2]] = logits[box[1] : box[3], box[0] : box[2]] > 0
-    assert masks.upsampled(logits, np.array([0, 0, 9, 7]), box, np.array([9, 7])) == masks.encode(expected)
+    assert masks.upsampled(logits, np.array([0, 0, 9, 7]), box, np.array([9, 7]))[0] == masks.encode(expected)
 
 
 def test_precision_and_recall_at_the_default_threshold_and_at_the_best():

@@ -51,10 +51,9 @@ def _picture(
     lens, effects = Lens.of(camera), camera.effects
     if radiance is None:
         rgb = lens.exact(passes.false_color(gbuffer, job, lens.pinhole))
-        is_sharp = not (effects.shutter_frames or effects.aperture)
-        return rgb if is_sharp else _blurred(rgb.astype(np.float32), job, camera, gbuffer).round().astype(
-            np.uint8
-        ), None
+        if effects.shutter_frames or effects.aperture:
+            rgb = _blurred(rgb.astype(np.float32), job, camera, gbuffer).round().astype(np.uint8)
+        return rgb, None
     radiance = lens.smooth(radiance)
     if unoccupied is not None:
         radiance = plate.composite(job, lens.exact(gbuffer.body), radiance, lens.smooth(unoccupied))

@@ -77,6 +77,7 @@ class Training:
     report: Callable[[int, int], None]  # call it with the images done and the images in all
     parts: tuple[tuple[str, int], ...] = ()  # each with its class
     start: Start | None = None  # only for a trainer that `continues`
+    augmented: bool = False  # whether the scene has `augment`, so that a sample takes more than reading a file
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,10 @@ class Trainer(Plugin):
 
     def goal(self) -> Goal:
         return Goal()
+
+    def shipped(self, line_drawings: bool) -> list[Path]:
+        """Files of its own whose content counts towards whether a model is current, as `METHOD` does."""
+        return []
 
     def earlier_defaults(self) -> dict[str, Any]:
         """Options that the scene leaves out, with their default in an earlier release. Its models stay current."""

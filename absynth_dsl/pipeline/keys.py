@@ -96,7 +96,8 @@ class Keys:
             return Key("", ("",))
         labelled = self._labelled({"train": self.frames["train"]}, class_map)
         plugins = [self.plugin(plugin) for plugin in (*scene.style, *scene.augment)]
-        package, options = self.plugin(self._spec.earlier.train if self._spec.earlier else scene.train)
+        package, options = self.plugin(train := self._spec.earlier.train if self._spec.earlier else scene.train)
+        plugins += self._by_content(train.plugin.shipped(line_drawings=bool(scene.style)))
         real = [self.frames[REAL], scene.real.share] if scene.real and scene.real.dataset else []
         # Until format 3, the key held the trainer's device.
         devices = (

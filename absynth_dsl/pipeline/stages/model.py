@@ -91,9 +91,8 @@ class FirstModelStage(Stage):
         seed = spec.splits.get("train", spec.scene).seed
         with self.run.progress.stage(title, len(examples)) as stage:
             parts, styled = tuple(classes.class_of.items()), bool(spec.scene.style)
-            history = trainer.train(
-                Training(classes.names, examples, styled, seed, folder, work / "scratch", stage.update, parts, start)
-            )
+            given = classes.names, examples, styled, seed, folder, work / "scratch", stage.update
+            history = trainer.train(Training(*given, parts, start, augmented=bool(spec.scene.augment)))
         copies = tuple(_copy_style_files(spec, folder))
         earlier = read_card(start.folder) if start else None
         card = Card(

@@ -19,7 +19,7 @@ from absynth_dsl.plugin import (
     option,
     refuse_changed,
 )
-from absynth_plugins.trainers.yolo.model_names import CASCADE
+from absynth_plugins.trainers.yolo.model_names import CASCADE, shipped
 from absynth_plugins.trainers.yolo.tasks import TASKS, saved_task
 
 CONTINUING_LR = 0.5  # a factor
@@ -91,6 +91,9 @@ class Yolo(Trainer, OnDevice):
 
     def earlier_defaults(self) -> dict[str, Any]:
         return {} if "model" in self.model_fields_set else {"model": "dinov2"}
+
+    def shipped(self, line_drawings: bool) -> list[Path]:
+        return [shipped(line_drawings)] * (line_drawings and self.model in (CASCADE, "dinov2"))
 
     def inherited(self, earlier: dict[str, Any]) -> dict[str, Any]:
         is_stated = "model" in self.model_fields_set and (self.task, self.model) != ("classify", "dinov2")

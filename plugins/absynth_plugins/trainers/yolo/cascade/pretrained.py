@@ -1,8 +1,6 @@
 """The weights that we ship, for colour and for line drawings: the whole proposal network, and DINOv2's low-rank
 adapters and heads."""
 
-from pathlib import Path
-
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -10,12 +8,9 @@ from absynth_plugins.nn import dinov2, dinov2_files, lora
 from absynth_plugins.nn.hub import model_folder
 from absynth_plugins.trainers.yolo.cascade.proposer import Proposer
 from absynth_plugins.trainers.yolo.cascade.refiner import Refiner
+from absynth_plugins.trainers.yolo.model_names import shipped
 
 _DINOV2 = "refiner.backbone."
-
-
-def shipped(line_drawings: bool) -> Path:
-    return Path(__file__).with_name("drawings.safetensors" if line_drawings else "weights.safetensors")
 
 
 def adapt_to_drawings(network: nn.Module) -> None:

@@ -19,12 +19,13 @@ from absynth_plugins.nn.schedule import Budget, Schedule
 from absynth_plugins.trainers.yolo import library
 from absynth_plugins.trainers.yolo.cascade import fitting, memory, search
 from absynth_plugins.trainers.yolo.cascade.graphs import Trained
-from absynth_plugins.trainers.yolo.cascade.pretrained import Networks, shipped
+from absynth_plugins.trainers.yolo.cascade.pretrained import Networks
 from absynth_plugins.trainers.yolo.cascade.samples import Sampler, Samples, joined
 from absynth_plugins.trainers.yolo.cascade.storage import GRAPHS, Settings
 from absynth_plugins.trainers.yolo.detection.losses import criterion_of
 from absynth_plugins.trainers.yolo.detection.training import DEFAULT_EPOCHS, fit_boxes
 from absynth_plugins.trainers.yolo.inheritance import inherit
+from absynth_plugins.trainers.yolo.model_names import shipped
 
 if TYPE_CHECKING:
     from absynth_plugins.trainers.yolo import Yolo

@@ -45,7 +45,7 @@ class Batches:
     def __init__(self, options: "Yolo", training: Training, network: Any, threads: Executor, jitter: float) -> None:
         self._jitter = jitter
         self._options, self._training, self._network, self._threads = options, training, network, threads
-        self._each = CROPS_A_FUSION if training.line_drawings and training.examples[-1].sampler else 1
+        self._each = CROPS_A_FUSION if training.line_drawings and training.augmented else 1
         self._device = next(network.parameters()).device
 
     def starting_at(self, step: int) -> Iterator[Batch]:
