@@ -6,4 +6,4 @@ layout: {type: rest, count: {uniform: [10, 20]}, density: {uniform: [0.2, 0.6]}}
 splits:
   train: {scenes: 300, views: 2}
 labels: {min_visibility: 0.2}
-train: {type: yolo, model: resnet18, minutes: null, epochs: 4, crop: 160, scale: 0.8, batch: 8}
+train: {type: yolo, model: cascade, minutes: 3}
