@@ -1,7 +1,7 @@
 """The clusterer's speed, what fine-tuning is worth, how well it foretells a detector's confusions, and the paper's
 experiment with a control.
 
-uv run python benchmarks/clustering.py speed | finetune | confusion | experiment
+uv run python benchmarks/clustering.py speed | finetune [published] | confusion | experiment
 """
 
 import json
@@ -56,28 +56,24 @@ def meshes_of(pattern: Path) -> dict[str, Mesh]:
     return {own.part: Mesh.load(own.mesh_path) for own in cad.load_models(pattern, "mm", any_size=True)}
 
 
-def finetune(folder: Path) -> None:
-    """On half of the families of `parts`, scored on the others; for both halves of four shuffles. The paper's recipe is
-    slow, and gets the first alone."""
+def finetune(folder: Path, method: str = "stable") -> None:
+    """On half of the families of `parts`, scored on the others; for both halves of four shuffles."""
     families = sorted(own for own in (HERE / "data/parts").iterdir() if own.is_dir())
     orders = [np.random.default_rng(seed).permutation(len(families)) for seed in range(4)]
-    scores: dict[str, list[float]] = {}
     for number, seen in enumerate(half for order in orders for half in (order[:8], order[8:])):
         for index in seen:
             shutil.copytree(families[index], folder / f"seen{number}" / families[index].name)
         unseen = [meshes_of(own / "*") for index, own in enumerate(families) if index not in seen]
         meshes = {name: mesh for own in unseen for name, mesh in own.items()}
         truth = np.repeat(range(len(unseen)), list(map(len, unseen)))
-        for method in ("stable", "published")[: 1 + (number == 0)]:
-            tuned = absynth.finetune(
-                folder / f"seen{number}", folder / f"{method}{number}", clusterer=f"{{type: dinov2, method: {method}}}"
-            )
-            for name, options in (method, {}), (f"{method}, tuned", {"model": str(tuned)}):
-                groups = Dinov2(method=method, **options)(meshes).groups
-                found = [next(index for index, own in enumerate(groups) if part in own) for part in meshes]
-                scores.setdefault(name, []).append(adjusted_rand_score(truth, found))
-    for name, own in scores.items():
-        print(f"{name}: adjusted Rand index {np.mean(own):.3f}, and {own[0]:.3f} in the first split")
+        clusterer = f"{{type: dinov2, method: {method}}}"
+        tuned = absynth.finetune(folder / f"seen{number}", folder / f"tuned{number}", clusterer=clusterer)
+        scores = []
+        for options in {}, {"model": str(tuned)}:
+            groups = Dinov2(method=method, **options)(meshes).groups
+            found = [next(index for index, own in enumerate(groups) if part in own) for part in meshes]
+            scores.append(adjusted_rand_score(truth, found))
+        print(f"Split {number}: adjusted Rand index {scores[0]:.3f}, and tuned {scores[1]:.3f}", flush=True)
 
 
 def confusion(folder: Path) -> None:
@@ -143,5 +139,5 @@ def experiment(folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         {"speed": speed, "finetune": finetune, "confusion": confusion, "experiment": experiment}[sys.argv[1]](
-            Path(scratch)
+            Path(scratch), *sys.argv[2:]
         )

@@ -42,4 +42,4 @@ augment:
 cluster: {type: dinov2}
 
 export: [yolo, coco]
-train: {type: yolo, model: resnet18, epochs: 6, scale: 0.6, crop: 192}
+train: {type: yolo, minutes: 10}
