@@ -1,6 +1,6 @@
 """Images a second on the same piles: our whole path against stock Kubric's and PyBullet's rendering alone.
 
-    uv run python benchmarks/speed.py [--scenes 600]
+    uv run python benchmarks/speed.py [--scenes 600] [--only piles|conveyor]
 
 Ours is a complete `absynth run`, start-up included: physics, rendering, labels, Canny, fusion, files and exports.
 Kubric is its own `Blender.render`, at its cheapest (1 sample, no bounces, no denoiser) and at its defaults, with the
@@ -15,6 +15,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import typer
@@ -27,6 +28,7 @@ from absynth_dsl.system.machine import cores
 
 SCENE = Path(__file__).parent / "scenes/piles.yaml"
 BELT = SCENE.with_name("belt.yaml")
+CHEAPEST = "Kubric at its cheapest"
 
 
 def ours(folder: Path, scenes: int, *settings: str, scene: Path = SCENE) -> float:
@@ -88,34 +90,41 @@ def tiny_renderer(run: Path) -> float:
     return len(job.cameras) / seconds
 
 
-def main(scenes: int = 600) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        rates = {
-            "AbSynth, false colour": ours(folder / "false", scenes),
-            "AbSynth, lit": ours(folder / "lit", scenes // 3 + 1, "render.shading=lit"),
-            "AbSynth, 60 steel pins": ours(folder / "pins", scenes // 4 + 1, scene=SCENE.with_name("pins.yaml")),
-        }
-        for name, shading, count in (
-            ("conveyor", "false_color", scenes // 8 + 1),
-            ("lit conveyor", "lit", scenes // 25 + 1),
-        ):
-            rates[f"AbSynth, {name}"] = ours(folder / name, 2 * -(-count // 2), f"render.shading={shading}", scene=BELT)
-            shutil.rmtree(folder / name / "run")  # flows are large
-        run = folder / "false/run"
-        context = get_context("spawn")
-        for name, cheapest in ("Kubric at its cheapest", True), ("Kubric at its defaults", False):
-            with ProcessPoolExecutor(1, context) as process:
-                rates[name] = process.submit(kubric, run, cheapest).result()
-        with ProcessPoolExecutor(1, context) as process:
-            belt = folder / "conveyor/warm-up"
-            rates["Kubric, conveyor"] = process.submit(kubric, belt, True, ("forward_flow", "backward_flow")).result()
-        with ProcessPoolExecutor(cores(), context) as processes:
-            rates["PyBullet's TinyRenderer"] = sum(processes.map(tiny_renderer, [run] * cores()))
-    print(f"{cores()} cores, 640x480, 25 parts, {scenes} scenes of 20 views")
-    for name, rate in rates.items():
-        stock = rates["Kubric, conveyor" if "conveyor" in name else "Kubric at its cheapest"]
-        print(f"{name:24} {rate:7.3f} images/s {rate / stock:7.2f}x")
+def alone(work, *arguments) -> float:
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def piles(folder: Path, scenes: int) -> dict[str, float]:
+    run = folder / "false/run"
+    rates = {
+        "AbSynth, false colour": ours(run.parent, scenes),
+        "AbSynth, lit": ours(folder / "lit", scenes // 3 + 1, "render.shading=lit"),
+        "AbSynth, 60 steel pins": ours(folder / "pins", scenes // 4 + 1, scene=SCENE.with_name("pins.yaml")),
+        CHEAPEST: alone(kubric, run, True),
+        "Kubric at its defaults": alone(kubric, run, False),
+    }
+    with ProcessPoolExecutor(cores(), get_context("spawn")) as processes:
+        return rates | {"PyBullet's TinyRenderer": sum(processes.map(tiny_renderer, [run] * cores()))}
+
+
+def conveyor(folder: Path, scenes: int) -> dict[str, float]:
+    rates = {}
+    for shading, count in ("false_color", scenes // 8 + 1), ("lit", scenes // 25 + 1):
+        rates[f"AbSynth, {shading}"] = ours(
+            folder / shading, count + count % 2, f"render.shading={shading}", scene=BELT
+        )
+        shutil.rmtree(folder / shading / "run")  # flows are large
+    return rates | {CHEAPEST: alone(kubric, folder / "false_color/warm-up", True, ("forward_flow", "backward_flow"))}
+
+
+def main(scenes: int = 600, only: Literal["piles", "conveyor"] | None = None) -> None:
+    for table in (own for own in (piles, conveyor) if only in (None, own.__name__)):
+        with tempfile.TemporaryDirectory() as scratch:
+            rates = table(Path(scratch), scenes)
+        print(f"{table.__name__}: {cores()} cores, 640x480")
+        for name, rate in rates.items():
+            print(f"{name:24} {rate:7.3f} images/s {rate / rates[CHEAPEST]:7.2f}x")
 
 
 if __name__ == "__main__":
