@@ -18,7 +18,7 @@ _KEPT = "descriptors", "boxes", "classes", "overlaps", "windows"
 
 def remember(samples: Samples, folder: Path) -> None:
     """Descriptors are kept as bytes, between each column's least and greatest value."""
-    rows = torch.randperm(len(samples["classes"]))[:MOST]
+    rows = torch.randperm(len(samples["classes"]), generator=torch.Generator().manual_seed(0))[:MOST]
     kept = {name: samples[name][rows] for name in _KEPT}
     low, high = (descriptors := kept["descriptors"].float()).aminmax(dim=0)
     step = (high - low).clamp(min=1e-6) / 255
