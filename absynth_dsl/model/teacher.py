@@ -74,9 +74,11 @@ class Teacher:
         )
 
     def _outline_boxes(self, posed: Instances, seen: Observation, poses: "PoseModel") -> Array:
+        from absynth_dsl.pose.projections import outline
+
         edges = []
         for index, pose in zip(posed.parts, posed.poses, strict=True):
-            pixels = seen.projected(poses.parts[self.model.index.parts[index]].vertices_at(pose)) + 0.5
+            pixels = outline(poses.parts[self.model.index.parts[index]], pose, seen)
             edges.append([*pixels.min(0), *pixels.max(0)])
         return np.clip(edges, 0, np.tile(images.size_of(seen.rgb), 2))
 

@@ -12,9 +12,14 @@ from absynth_dsl.pose.store import PosedPart
 from absynth_dsl.pose.visibility import SIDE, pinhole
 
 
+def outline(part: PosedPart, pose: Array, observation: Observation) -> Array:
+    """(N, 2): the whole part's vertices in the picture, with the edges that boxes have. The pose is of its file."""
+    return observation.projected(part.vertices_at(pose)) + 0.5
+
+
 def oriented_boxes(parts: Sequence[PosedPart], poses: Array, observation: Observation) -> Array:
-    """(N, 4, 2): around each whole part. The poses are of the parts' files."""
-    outlines = (observation.projected(part.vertices_at(pose)) + 0.5 for part, pose in zip(parts, poses, strict=True))
+    """(N, 4, 2): around each whole part."""
+    outlines = (outline(part, pose, observation) for part, pose in zip(parts, poses, strict=True))
     return np.reshape(list(map(masks.rectangle_around, outlines)), (-1, 4, 2))
 
 

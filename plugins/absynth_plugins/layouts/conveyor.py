@@ -26,7 +26,7 @@ from absynth_dsl.plugin import (
     transforms,
 )
 from absynth_plugins.layouts.collision import outline
-from absynth_plugins.layouts.rest import AROUND, draw_standing
+from absynth_plugins.layouts.rest import AROUND, are_apart, draw_standing
 
 LENGTH_OVER_WIDTH = 3
 FRAME_HEIGHT, FRAME_WIDTH = 0.03, 0.8  # of the belt's width
@@ -100,7 +100,7 @@ def _laid(
         lows, highs = (span[0], -width / 2 - flat[:, 1].min()), (span[1], width / 2 - flat[:, 1].max())
         spots = rng.uniform(lows, highs, (TRIES, 2))
         moved = np.array([(along := flat @ AROUND).min(0), along.max(0)]) + (spots @ AROUND)[:, None]
-        free = ((moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])).any(2).all(1)
+        free = are_apart(moved, taken).all(1)
         if free.any():
             taken = np.concatenate([taken, moved[free.argmax()][None]])
             placed.append((item, transforms.pose(rotation, np.append(spots[free.argmax()], -item.lowest_mm(rotation)))))

@@ -71,7 +71,7 @@ def _pack(layout: Rest, objects: SceneObjects, rng: Rng) -> Arrangement:
             else:
                 tries *= side
             moved = spans[index] + (tries @ AROUND)[:, None]
-            apart = ((moved[:, None, 0] > taken[:, 1]) | (moved[:, None, 1] < taken[:, 0])).any(2)
+            apart = are_apart(moved, taken)
             supports = np.where(apart, 0, tops + 1e-6).max(1, initial=0)
             best = supports.argmin()
             z = supports[best] - heights.min()
@@ -131,3 +131,8 @@ def stable_poses(name: str, meshes: MeshStore) -> tuple[Array, Array]:
     # Flattening is by neighbourhood, or the many facets of a round side would crowd out a flat end.
     chances = weights / np.sqrt((ups @ ups.T > 0.8) @ weights)
     return ups, chances / chances.sum()
+
+
+def are_apart(footprints: Array, others: Array) -> Array:
+    """(N, M), of footprints that are each a least and a greatest value along the directions of `AROUND`."""
+    return ((footprints[:, None, 0] > others[:, 1]) | (footprints[:, None, 1] < others[:, 0])).any(2)

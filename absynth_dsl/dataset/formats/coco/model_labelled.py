@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from absynth_dsl.core import Annotation, Rle
@@ -36,7 +35,7 @@ def picture_file(still: Still) -> tuple[str, bytes]:
 
 
 def source_of(still: Still) -> dict[str, Any]:
-    return {"source": Path(still.path).name} | ({} if still.frame is None else {"frame": still.frame})
+    return {"source": still.path.name} | ({} if still.frame is None else {"frame": still.frame})
 
 
 def as_json(stills: Sequence[LabelledStill], classes: Sequence[str], polygons: bool, **info: Any) -> str:
