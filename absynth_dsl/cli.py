@@ -8,7 +8,8 @@ import shlex
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -238,11 +239,11 @@ def predict(
 
 def _stop_on_signals() -> threading.Event:
     """The first Ctrl-C lets the picture in hand be finished. A second interrupts."""
-    stop = threading.Event()
+    stop, usual = threading.Event(), signal.getsignal(signal.SIGINT)
 
     def handle(*_: Any) -> None:
         stop.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGINT, usual)
 
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, handle)
@@ -377,12 +378,32 @@ def schema() -> None:
     print(json.dumps(absynth.schema(), indent=1))
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Compiled libraries may turn Ctrl-C into another exception, as NumPy does while it warns."""
+    interrupted = threading.Event()
+
+    def handle(*_: Any) -> None:
+        interrupted.set()
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    except Exception:
+        if interrupted.is_set():
+            sys.exit(130)
+        raise
+
+
 def main() -> None:
     host.claim()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
-        app()
+        with _interruptible():
+            app()
     except (absynth.AbsynthError, OSError) as error:
         sys.exit("\n".join(f"error: {line}" for line in str(error).splitlines()))
     except MemoryError:

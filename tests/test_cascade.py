@@ -192,6 +192,30 @@ typer.run(command.main)
     assert weights["proposer.model.1.last.0.bias"][4] != -4
 
 
+@pytest.mark.slow
+def test_pretraining_keeps_its_tensors_on_one_device(tmp_path):
+    program = """
+import contextlib, dataclasses, sys, torch
+from pathlib import Path
+from absynth_plugins.geometric import train
+from absynth_plugins.pretraining import __main__ as command, loop, proposals, rendering, supply
+from other_device import other_device
+
+photo, folder = map(Path, sys.argv[1:])
+views = supply.Supply(iter([rendering.render(0, folder, 0.01)]), torch.device("cpu"), keep=True)
+command.CPU = dataclasses.replace(command.CPU, views=2, side=128, crops=4, distilled=4)
+proposals.TEACHER_READY = -1
+with other_device() as device:
+    on_cpu = views.draw
+    views.draw = lambda *given: {name: own.to(device) for name, own in on_cpu(*given).items()}
+    loop.choose, supply.rendering = lambda _: device, lambda *_: contextlib.nullcontext(views)
+    train.main(folder / "lines", 0.001, photo)
+    command.main(photo, folder / "cascade", 0.001, drawings=True)
+"""
+    python(program, ROOT / "docs/pictures/drop.jpg", tmp_path, cwd=ROOT / "tests")
+    assert "adapters.0_qkv.up" in load_file(tmp_path / "cascade") and load_file(tmp_path / "lines")
+
+
 def test_in_tiles_it_gives_masks_though_some_tiles_are_empty(cascade, model, view):
     """As it is run on line drawings, or before a second stage."""
     detector = storage.load_cascade(cascade[0].out / "model", "cpu")

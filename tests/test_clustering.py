@@ -164,6 +164,9 @@ def test_a_fine_tuned_model_parts_its_categories_and_serves_as_the_clusterer_s(p
     assert len(Dinov2(model=str(project.folder / "tuned"))(stricter).groups) == 2
     assert len(Dinov2(model=str(project.folder / "tuned"), similarity=1)(stricter).groups) == 4
 
+    assert Dinov2(model=str(project.folder / "tuned"), similarity=0.88).similarity == 0.88
+    assert Dinov2(model=str(project.folder / "tuned")).similarity < 0.88
+
     published = "{type: dinov2, method: published}"
     folder = absynth.finetune(
         project.folder / "models", project.folder / "triplet", clusterer=published, epochs=2, batch=4

@@ -11,7 +11,7 @@ import absynth_dsl as absynth
 from absynth_dsl.assets.geometry import similar
 from absynth_dsl.assets.geometry.normals import make_mesh
 from absynth_dsl.imaging import codecs
-from stage import Notes, command
+from stage import Notes, command, python
 
 YOLO = {"type": "yolo"}
 WHOLE = YOLO | {"task": "classify", "images": "whole"}
@@ -105,3 +105,25 @@ def test_an_exact_copy_is_found_among_many_look_alikes_in_few_comparisons(projec
     groups = similar.scaled_copies([make_mesh(block.vertices, block.faces, closed=True) for block in blocks])
     assert any({20, 30} <= set(group) for group in groups)
     assert compare.call_count == 4
+
+
+def test_ctrl_c_gives_no_traceback_though_a_library_turns_it_into_another_error():
+    program = """
+import signal
+from absynth_dsl import cli
+
+def app():
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        pass
+    raise TypeError
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli.app = app
+try:
+    cli.main()
+except SystemExit as ended:
+    print(ended.code)
+"""
+    assert python(program).strip() == "130"

@@ -106,15 +106,18 @@ def test_the_camera_moves_where_nothing_else_does_unless_it_is_fixed(project):
     )
 
 
-def test_flow_follows_flips_and_crops_and_its_file_is_middlebury_s(project):
+def test_flow_follows_flips_and_crops_and_its_file_is_kitti_s(project):
     frame = frames_of(filmed(project, layout={"type": "rest"}, video={"travel": [300, 200, 0]}))[0]
     moved = CropFlip(window=(10, 20, 100, 80), size=(100, 80), mirror=(True, False)).frame(frame)
     assert (moved.forward_flow == frame.forward_flow[20:100, 109:9:-1] * [-1, 1]).all()
     halved = CropFlip(window=(0, 0, 160, 120), size=(80, 60), mirror=(False, True)).frame(frame)
     assert halved.backward_flow.mean((0, 1)) == pytest.approx(frame.backward_flow.mean((0, 1)) * [0.5, -0.5], rel=0.02)
-    path = project.write(codecs.encode(frame.forward_flow, ".flo"), "a.flo")
-    assert (cv2.readOpticalFlow(str(path)) == frame.forward_flow).all()
-    assert (codecs.decode(path.read_bytes()) == frame.forward_flow).all()
+    path = project.write(codecs.encode_pass("forward_flow", frame.forward_flow), "a.png")
+    valid, down, across = cv2.split(cv2.imread(path, cv2.IMREAD_UNCHANGED))
+    assert (valid == 1).all()
+    assert (np.dstack([across, down]) - 2.0**15) / 64 == pytest.approx(frame.forward_flow, abs=1 / 127)
+    long = np.float32([[[0, -511.5], [700.3, -2], [-3000.7, 2999.2]]])
+    assert codecs.decode_pass("forward_flow", codecs.encode_pass("forward_flow", long)) == pytest.approx(long, abs=0.05)
 
 
 @pytest.mark.parametrize("shading", ["lit", "false_color"])

@@ -45,6 +45,7 @@ class PassFormat:
     from_photos: bool = False  # whether a labelled photograph has it too
     directional: bool = False  # whether its channels are camera-frame axes, which a flip negates
     in_pixels: bool = False  # whether they are steps along x and y, which flips negate and resizing scales
+    is_flow: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,9 @@ class Frame:
     """(H, W, 3) uint16: x, y and z in the part, scaled as `uv` is."""
     sensor_depth: Annotated[Array | None, PassFormat(".tiff", (1, 3))] = None
     """(H, W) float32: `depth` as the camera's `depth_noise` reads it, and 0 where it has no reading."""
-    forward_flow: Annotated[Array | None, PassFormat(".flo", (8, 8), in_pixels=True)] = None
+    forward_flow: Annotated[Array | None, PassFormat(bytes_per_pixel=(0.05, 1), in_pixels=True, is_flow=True)] = None
     """(H, W, 2) float32: x and y from each pixel to where its point is in the next frame."""
-    backward_flow: Annotated[Array | None, PassFormat(".flo", (8, 8), in_pixels=True)] = None
+    backward_flow: Annotated[Array | None, PassFormat(bytes_per_pixel=(0.05, 1), in_pixels=True, is_flow=True)] = None
     """Likewise, to the frame before."""
     right: Annotated[Image | None, PassFormat(bytes_per_pixel=(0.3, 1.5))] = None
     """The other picture of a stereo pair."""

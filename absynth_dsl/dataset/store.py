@@ -107,7 +107,8 @@ class View:
         if self.moved_from:
             return self.moved_from[1].frame(self.moved_from[0].frame(passes))
         wanted = self.pass_files if passes is None else {"rgb", "instance", *passes}
-        loaded = {name: codecs.decode(path.read_bytes()) for name, path in self.pass_files.items() if name in wanted}
+        stored = ((name, path) for name, path in self.pass_files.items() if name in wanted)
+        loaded = {name: codecs.decode_pass(name, path.read_bytes()) for name, path in stored}
         return Frame(labels=self.labels, device=self.device, jpeg=None, photo=self.photo, **loaded)
 
 
@@ -153,7 +154,7 @@ class SceneFolder:
                 jpeg = frame.jpeg if name == "rgb" else None
                 suffix = ".jpg" if jpeg else PIXEL_PASSES[name].suffix
                 names[name] = f"{number:04d}.{name}{suffix}"
-                sizes.update([self._write(names[name], jpeg or codecs.encode(getattr(frame, name), suffix))])
+                sizes.update([self._write(names[name], jpeg or codecs.encode_pass(name, getattr(frame, name)))])
             views.append(
                 ViewLabels(camera=camera, device=frame.device, files=names, labels=frame.labels, photo=frame.photo)
             )

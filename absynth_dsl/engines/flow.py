@@ -6,13 +6,14 @@ from absynth_dsl.assets.geometry import transforms
 from absynth_dsl.core import Array, Camera, Job, kernel
 from absynth_dsl.engines.gbuffer import GBuffer
 from absynth_dsl.errors import AbsynthError
+from absynth_dsl.imaging.kitti import PER_PIXEL
 from absynth_dsl.imaging.observation import distorted
 
 STEPS = {"backward_flow": 0, "forward_flow": 2}  # in the moments of a job of one view
 
 
 def flow(name: str, gbuffer: GBuffer, job: Job, pinhole: Camera, distortion: tuple[float, ...] = ()) -> Array:
-    """(H, W, 2) over the pinhole's pixels, in those of the lens. The sky is infinitely far."""
+    """(H, W, 2) over the pinhole's pixels, in those of the lens, rounded as it is stored. The sky is infinitely far."""
     if not job.moments:
         raise AbsynthError(f"`{name}` is the motion between the frames of a video; add `video`")
     now, then = job.moments[1], job.moments[STEPS[name]]
@@ -28,7 +29,7 @@ def flow(name: str, gbuffer: GBuffer, job: Job, pinhole: Camera, distortion: tup
         return found
     starts = np.dstack(np.meshgrid(ray_x, ray_y))
     ends = distorted(starts + found / lens[:2], distortion)
-    return ((ends - distorted(starts, distortion)) * lens[:2]).astype(np.float32)
+    return np.rint((ends - distorted(starts, distortion)) * lens[:2] * PER_PIXEL).astype(np.float32) / PER_PIXEL
 
 
 @kernel
@@ -36,7 +37,7 @@ def _flow(spans: Array, depth: Array, table: Array, rays: tuple[Array, Array], l
     ray_x, ray_y = rays
     result = np.empty((*depth.shape, 2), np.float32)
     fx, fy, near = lens
-    zero, one = np.float32(0), np.float32(1)
+    zero, one, steps = np.float32(0), np.float32(1), np.float32(PER_PIXEL)
     for at in range(len(spans)):
         body, y = spans[at, 0], spans[at, 1]
         m, dy = table[body], ray_y[y]
@@ -50,5 +51,6 @@ def _flow(spans: Array, depth: Array, table: Array, rays: tuple[Array, Array], l
                 w = max(m[2, 0] * dx + m[2, 1] * dy + m[2, 2] + m[2, 3] * nearness, near * nearness + np.float32(1e-6))
                 u = (m[0, 0] * dx + m[0, 1] * dy + m[0, 2] + m[0, 3] * nearness) / w
                 v = (m[1, 0] * dx + m[1, 1] * dy + m[1, 2] + m[1, 3] * nearness) / w
-            result[y, x, 0], result[y, x, 1] = fx * (u - dx), fy * (v - dy)
+            result[y, x, 0] = np.rint(fx * steps * (u - dx)) / steps
+            result[y, x, 1] = np.rint(fy * steps * (v - dy)) / steps
     return result

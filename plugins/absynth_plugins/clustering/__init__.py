@@ -58,6 +58,17 @@ class Dinov2(Clusterer, OnDevice):
     )
     seed: int = option(0, "`published`: of t-SNE or UMAP.", ge=0, lt=2**32)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_tuned_model_brings_its_threshold(cls, options: Any) -> Any:
+        given = options if isinstance(options, dict) else {}
+        if given.get("method", "stable") == "stable" and (folder := Path(str(given.get("model")))).is_absolute():
+            from absynth_plugins.clustering.head import Head
+
+            if head := Head.read(folder):
+                return {"similarity": head.similarity.item()} | options
+        return options
+
     @model_validator(mode="after")
     def _options_suit_the_method(self) -> Self:
         for method, names in OPTIONS_OF.items():

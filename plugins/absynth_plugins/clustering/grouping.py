@@ -36,10 +36,7 @@ def group_parts(options: "Dinov2", parts: Mapping[str, Mesh]) -> Grouping:
         for pairs, value in (options.together, 0), (options.apart, 2):
             for a, b in ([names.index(part) for part in pair] for pair in pairs):
                 distance[a, b] = distance[b, a] = value
-        is_stated = options.similarity != type(options).model_fields["similarity"].default
-        labels = complete_linkage(
-            distance, 1 - (head.similarity.item() if head and not is_stated else options.similarity)
-        )
+        labels = complete_linkage(distance, 1 - options.similarity)
     else:
         similarity = np.einsum("avc,bvc->ab", vectors, vectors, optimize=True) / vectors.shape[1]
         labels = consensus([_clusters(options, view) for view in vectors.swapaxes(0, 1)], options.consensus)

@@ -43,7 +43,7 @@ def main(
         pictures = supply.photographs(folder, device, progress)
         draw = Draughtsman(Geometric().torch_form()).to(device) if drawings else nn.Identity()
         shown = torch.cat([draw(some) for some in pictures.split(8)])
-        networks: Any = Networks()
+        networks: Any = Networks().to(device)  # now, since a loss keeps the device that it first sees
         crops = CropLosses(networks.refiner, recipe)
         proposals = ProposalLosses(networks.proposer, device, recipe)
         learners: list[Any] = [networks.proposer, proposals, networks.refiner, crops]

@@ -42,7 +42,7 @@ def descend(
         for group in optimizers:
             set_rates(list(group), trapezoid(done))
             learning = [own for optimizer in group for some in optimizer.param_groups for own in some["params"]]
-            torch.nn.utils.clip_grad_norm_(learning, 10, foreach=True)
+            torch.nn.utils.clip_grad_norm_(learning, 10)
             for optimizer in group:
                 optimizer.step()
                 optimizer.zero_grad()

@@ -104,7 +104,7 @@ def _step(network: Any, criterion: Any, optimizers: list[torch.optim.Optimizer],
     loss, parts = criterion(in_float32(predictions), batch.targets)
     network.zero_grad()
     (loss.sum() / len(batch.inputs[0])).backward()
-    torch.nn.utils.clip_grad_norm_(network.parameters(), 10, foreach=True)
+    torch.nn.utils.clip_grad_norm_(network.parameters(), 10)
     for optimizer in optimizers:
         optimizer.step()
     return loss.sum().item(), parts
