@@ -12,7 +12,10 @@ from absynth_dsl.conformance import check
 from absynth_dsl.imaging import codecs, images, masks
 from absynth_dsl.imaging.crop_flip import CropFlip
 from absynth_dsl.imaging.crops import cut
-from absynth_dsl.plugin import Augmentation, Sample, Style, StyleStack
+from absynth_dsl.pipeline.context import Context
+from absynth_dsl.pipeline.training_data import training_examples
+from absynth_dsl.plugin import Augmentation, Goal, Progress, Sample, Style, StyleStack
+from absynth_dsl.tasks import task_of
 from absynth_plugins.augmentations.crop_flip import Crop, Flip
 from absynth_plugins.augmentations.line_fusion import LineFusion, fuse
 from absynth_plugins.augmentations.random_erase import RandomErase
@@ -157,3 +160,17 @@ def test_baked_flips_and_crops_reach_every_export(project):
         assert row[1:3] * [90, 67] - row[3:] * [45, 33.5] == pytest.approx(annotation["bbox"][:2], abs=0.01)
     with pytest.raises(absynth.AbsynthError, match="mirrored image has no pose in BOP"):
         project.run(augment=augment, export=["bop"], **scene)
+
+
+@pytest.mark.parametrize("moves", [[], [{"type": "flip"}]])
+def test_a_first_epoch_takes_the_baked_image_unless_that_has_moved(project, moves):
+    augment = [{"type": "line_fusion", "whole": 1}, *moves]
+    view = next(project.run(style={"type": "sobel"}, augment=augment).dataset.views("train"))
+    spec = absynth.validate(project.out / "spec.yaml")
+    run = Context(spec, project.out, Progress(), class_map=spec.stated_classes())
+    example = training_examples(run, task_of(Goal()))[0][0]
+    first, second = (example.in_epoch(epoch).sample(np.random.default_rng(1)) for epoch in (0, 1))
+    stored = codecs.decode(view.image.read_bytes())
+    assert not np.array_equal(second.image, stored)
+    assert np.array_equal(first.image, second.image if moves else stored)
+    assert np.array_equal(first.boxes, second.boxes)

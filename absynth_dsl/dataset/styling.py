@@ -27,6 +27,12 @@ class Styling:
     def baked(self) -> "Styling":
         return Styling(self.style, [augmentation for augmentation in self.augmentations if augmentation.bake])
 
+    def after_baked(self) -> "Styling | None":
+        """What is left to do to a stored image, if that has had augmentations, and its pixels are still the frame's."""
+        count = len(self.baked().augmentations)
+        baked, rest = self.augmentations[:count], self.augmentations[count:]
+        return Styling(self.style, rest) if baked and all(own.bake and not own.moves for own in baked) else None
+
     def unmoving(self) -> "Styling":
         return Styling(self.style, [augmentation for augmentation in self.augmentations if not augmentation.moves])
 

@@ -46,6 +46,11 @@ class Example(Instances):
 
     draw: Callable[[Rng], Image]  # the styled image, augmented afresh at each call by all that moves nothing
     sampler: Callable[[Rng], Drawn] | None = field(default=None, kw_only=True)
+    baked: "Example | None" = field(default=None, kw_only=True)  # with the stored draw of its augmentations
+
+    def in_epoch(self, epoch: int) -> "Example":
+        """The first may as well have the draw that is stored, which costs nothing."""
+        return self.baked if self.baked and not epoch else self
 
     def sample(self, rng: Rng) -> Drawn:
         """Like `draw`, with flips and crops too."""

@@ -1,6 +1,7 @@
 """The examples of a run: its train split, mixed with the photographs of `real`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from absynth_dsl.dataset.store import View
 from absynth_dsl.errors import AbsynthError
@@ -20,9 +21,14 @@ def training_examples(run: Context, task: Task) -> tuple[list[Example], set[str]
 
     def examples(split: str, views: Iterable[View]) -> list[Example]:
         source = ExampleSource(dataset, spec.styling(split))
+        rest = source.styling.after_baked() if task.has_boxes else None  # a classifier's crops are styled singly
         made: list[Example] = []
         for view in views:
-            made += task.examples(source, view.unmoved)
+            fresh = task.examples(source, view.unmoved)
+            if rest is not None:
+                stored = task.examples(ExampleSource(dataset, rest), view)
+                fresh = (replace(own, baked=baked) for own, baked in zip(fresh, stored, strict=True))
+            made += fresh
             photos.update(filter(None, [view.photo]))
         return made
 

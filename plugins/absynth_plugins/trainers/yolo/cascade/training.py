@@ -61,7 +61,8 @@ def train_cascade(options: "Yolo", training: Training) -> History:
     budget = Budget(whole.images, whole.seconds * PROPOSER_TIME)
     history = _tune_proposer(trained, options, replace(training, report=reports[0]), budget)
     rng = np.random.default_rng([training.seed, 3])
-    views = (training.examples[index].draw(rng) for index in rng.permutation(len(training.examples))[:RANGE_SAMPLES])
+    some = rng.permutation(len(training.examples))[:RANGE_SAMPLES]
+    views = (training.examples[index].in_epoch(0).draw(rng) for index in some)
     files.write(proposer_file, trained.cpu().eval().proposer_graph([search.padded(view[:640, :640]) for view in views]))
     files.write(refiner_file, _refiner_graph(trained, training).read_bytes())
     trained.to(device)
@@ -124,8 +125,10 @@ def _collect(sampler: Sampler, with_masks: bool, training: Training, budget: Bud
     shards = [load_file(path(number)) for number in range(schedule.state["shards"])]
 
     def sample(item: tuple[int, int, int]) -> Samples:
-        rng = np.random.default_rng([training.seed, *item[1:], 4])
-        return sampler(training.examples[item[2]].sample(rng), rng, with_masks and 4 * item[0] < MOST_MASKS)
+        number, epoch, index = item
+        rng = np.random.default_rng([training.seed, epoch, index, 4])
+        drawn = training.examples[index].in_epoch(epoch).sample(rng)
+        return sampler(drawn, rng, with_masks and 4 * number < MOST_MASKS)
 
     with loader_threads(busy=True) as threads:
         items = ([item] for item in shuffled(len(training.examples), training.seed + 1, schedule.step))

@@ -108,6 +108,7 @@ class Batches:
     def _crops(self, sample: tuple[int, int, int]) -> list[Drawn]:
         options, training = self._options, self._training
         _, epoch, index = sample
-        drawn = training.examples[index].sample(rng := np.random.default_rng([training.seed, epoch, index, 1]))
+        rng = np.random.default_rng([training.seed, epoch, index, 1])
+        drawn = training.examples[index].in_epoch(epoch).sample(rng)
         settings = options.crop, options.scale, training.line_drawings
         return [draw_crop(drawn, *settings, rng, self._jitter) for _ in range(self._each)]

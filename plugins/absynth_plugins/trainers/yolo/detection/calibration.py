@@ -25,7 +25,7 @@ def fit(predict: Callable[[Image], Instances], training: Training) -> tuple[floa
     rng = np.random.default_rng([training.seed, 2])
     logits, right, labels = [torch.empty(0)], [torch.empty(0)], 0
     for index in rng.permutation(len(training.examples))[: min(MOST_VIEWS, len(training.examples) // 10)]:
-        drawn = training.examples[index].sample(rng)
+        drawn = training.examples[index].in_epoch(0).sample(rng)
         found = predict(drawn.image)
         found = found.select(np.argsort(-found.scores)[: np.count_nonzero(found.scores >= LEAST_SCORE)])
         near = box_iou(torch.from_numpy(found.boxes), torch.from_numpy(drawn.boxes).float()) >= MATCH_IOU
