@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,11 +17,12 @@ from absynth_dsl.dataset.class_map import ClassMap
 from absynth_dsl.dataset.formats.read import read_labelled
 from absynth_dsl.dataset.formats.records import LabelledImage
 from absynth_dsl.dataset.imported import as_frame
+from absynth_dsl.dataset.store import SceneFolder
 from absynth_dsl.imaging import codecs, video
 from absynth_dsl.imaging.distinct import Selection
 from absynth_dsl.model.card import read_card
 from absynth_dsl.model.validation import Validation
-from absynth_dsl.pipeline import pseudo_labels
+from absynth_dsl.pipeline import pseudo_labels, self_training
 from absynth_dsl.plugin import CHANGED, GONE, Start, textures
 from absynth_dsl.tasks.metrics import Accuracy
 from absynth_plugins.trainers.yolo import networks
@@ -64,11 +66,26 @@ def test_what_the_teacher_is_unsure_of_is_erased_and_not_taught_as_background(tm
     classes = ClassIndex(ClassMap(classes={"a": ["a"], "b": ["b"]}), {})
     edges = np.array([[10.0, 20, 30, 40], [50, 20, 70, 40], [90, 20, 110, 40]])
     found = Instances(edges, np.zeros(3, int), scores=np.array([0.9, 0.4, 0.02]), class_scores=np.eye(2)[[0, 0, 0]])
-    labels = tuple(pseudo_labels._in_our_classes(found, classes, classes))
+    labels = tuple(pseudo_labels._in_our_classes(found, classes, classes, has_boxes=True))
     frame = as_frame(LabelledImage(path, labels), 120, (), erase_ignored=True)
     assert [own.crowd for own in frame.labels] == [False, True]
     assert frame.rgb[30, [20, 100]].tolist() == [[255, 0, 0], [0, 0, 255]]
     assert np.abs(frame.rgb[20:40, 50:70] - 100.0).max() < 12
+
+
+def test_a_part_that_is_surely_there_is_taught_under_each_name_that_it_may_have():
+    classes = ClassIndex(ClassMap(classes={"a": ["a"], "b": ["b"]}), {})
+    edges, shares = np.array([[0.0, 0, 9, 9]]), np.array([[0.6, 0.4]])
+    found = Instances(edges, np.zeros(1, int), scores=np.array([0.9]), class_scores=shares)
+    [label] = pseudo_labels._in_our_classes(found, classes, classes, has_boxes=True)
+    assert not label.ignored and next(pseudo_labels._in_our_classes(found, classes, classes, has_boxes=False)).ignored
+    merged = ClassIndex(ClassMap(classes={"a+b": ["a", "b"]}), {})
+    assert next(pseudo_labels._in_our_classes(replace(found, class_scores=np.eye(1)), merged, classes, True)).ignored
+
+    view = next(SceneFolder(ROOT / "tests/released/format_1/run", "val", 0).views())
+    photo, rng = LabelledImage(view.image, (label, label)), np.random.default_rng(0)
+    names = [self_training._renamed(view, photo, rng).labels[0].part for _ in range(300)]
+    assert names.count("b") == pytest.approx(120, abs=25)
 
 
 def test_a_setback_is_said():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,11 +30,12 @@ def labelled_files(
 ) -> Iterator[tuple[str, bytes]]:
     stills = []
     seen = {*selection.repeats, *teacher.model.card.photos}
+    has_boxes = teacher.model.task.has_boxes
     with progress.stage("Labelling", len(selection.chosen)) as stage:
         for number, still in enumerate(selection):
             name, content = coco.picture_file(still)
             yield f"{FOLDER}/{coco.IMAGES}/{number:04d}_{name}", content
-            labels = list(_in_our_classes(teacher(still.rgb), teacher.model.index, classes))
+            labels = list(_in_our_classes(teacher(still.rgb), teacher.model.index, classes, has_boxes))
             stills.append(
                 coco.LabelledStill(f"{number:04d}_{name}", still.rgb.shape[1::-1], labels, coco.source_of(still))
             )
@@ -42,16 +44,21 @@ def labelled_files(
     yield f"{FOLDER}/{coco.FILE}", coco.as_json(stills, classes.names, False, fingerprints=sorted(seen)).encode()
 
 
-def _in_our_classes(found: Instances, theirs: ClassIndex, ours: ClassIndex) -> Iterator[Annotation]:
-    """A teacher's class that has none of our parts is background, and one that spans several of ours is unsure."""
+def _in_our_classes(found: Instances, theirs: ClassIndex, ours: ClassIndex, has_boxes: bool) -> Iterator[Annotation]:
+    """A teacher's class that has none of our parts is background, and one that spans several of ours is unsure.
+
+    A part that is surely there need not be surely named: a student that saw only those would see only the easy
+    classes, and take all that looks real for them. A classifier has nothing but the name to be sure by."""
     found = found.select(found.scores >= POSSIBLE)
     onto = np.zeros((len(theirs.names), len(ours.names)))
     for row, (name, parts) in zip(onto, theirs.map.classes.items(), strict=True):
         meant = list({match[0] for match in map(ours.match, (name, *parts)) if match})
         row[meant] = 1 / max(1, len(meant))
-    shares = found.class_scores @ onto
-    unsure = (found.scores < SURE) | (shares.max(1) < SURELY_NAMED)
-    renamed = Instances(found.boxes, shares.argmax(1), scores=found.scores, rles=found.rles, ignored=unsure)
+    shares, exact = found.class_scores @ onto, found.class_scores @ (onto == 1)
+    unsure = (found.scores < SURE) | ((exact.sum(1) if has_boxes else exact.max(1)) < SURELY_NAMED)
+    renamed = Instances(
+        found.boxes, shares.argmax(1), scores=found.scores, class_scores=shares, rles=found.rles, ignored=unsure
+    )
     for own in ours.annotations(renamed.select(found.scores * shares.sum(1) >= POSSIBLE / 2)):
         yield replace(own, segmentation=None) if own.ignored else own
 
@@ -65,20 +72,33 @@ class PseudoLabels:
         return self.root / FOLDER / coco.FILE
 
     @cached_property
+    def _json(self) -> dict[str, Any]:
+        return json.loads(self._file.read_bytes())
+
+    @cached_property
     def photos(self) -> tuple[LabelledImage, ...]:
-        return read_labelled(self._file, "visible").photos
+        """In the file's order, with their `class_scores`."""
+        shares = (row["class_scores"] for row in self._json["annotations"])
+        return tuple(
+            replace(photo, annotations=tuple(replace(own, class_scores=next(shares)) for own in photo.annotations))
+            for photo in read_labelled(self._file, "visible").photos
+        )
 
     def fingerprints(self) -> set[str]:
         """Of what a student learns from, be it through the teacher or through a nearly identical picture."""
-        return set(json.loads(self._file.read_bytes())["info"]["fingerprints"])
+        return set(self._json["info"]["fingerprints"])
 
     def counts(self, sure: bool) -> Counter[str]:
         return Counter(own.class_name for photo in self.photos for own in photo.annotations if own.ignored != sure)
 
     def why_unused(self) -> str | None:
         """From photographs with hardly a part, a model would learn that what looks real is no part."""
-        pictures = sum(any(not own.ignored for own in photo.annotations) for photo in self.photos)
-        if (labels := self.counts(sure=True).total()) >= LEAST_LABELS and pictures >= LEAST_PICTURES * len(self.photos):
+        named = [
+            sum(not own.ignored and max(own.class_scores.values()) >= SURELY_NAMED for own in photo.annotations)
+            for photo in self.photos
+        ]
+        labels, pictures = sum(named), np.count_nonzero(named)
+        if labels >= LEAST_LABELS and pictures >= LEAST_PICTURES * len(self.photos):
             return None
         return (
             f"The teacher is sure of only {labels} parts, in {pictures} of {len(self.photos)} pictures of "

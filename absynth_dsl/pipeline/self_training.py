@@ -10,7 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from absynth_dsl.core import Frame, Image, Rng, boxes
+from absynth_dsl.core import Frame, Image, Label, Rng, boxes
+from absynth_dsl.dataset.formats.records import LabelledImage
 from absynth_dsl.dataset.store import SceneFolder, View
 from absynth_dsl.dataset.styling import Styling
 from absynth_dsl.imaging import codecs, crops, images
@@ -71,9 +72,16 @@ def examples(run: Context, task: Task, first: Sequence[Example]) -> Iterator[lis
     jittered = Styling(styling.style, [*styling.augmentations, Jitter(bake=False)])
     rng = np.random.default_rng(run.spec.scene.seed)
     with tempfile.TemporaryDirectory(prefix="absynth-") as scratch:
-        views = list(_stored(run, Path(scratch)))
-        real = [own for view in views for own in task.examples(ExampleSource(run.dataset, jittered), view.unmoved)]
+        views = list(_stored(run, photos := PseudoLabels(run.root).photos, Path(scratch)))
+
+        def one_pass() -> Iterator[Example]:
+            for view, photo in zip(views, photos, strict=True):
+                yield from task.examples(ExampleSource(run.dataset, jittered), _renamed(view.unmoved, photo, rng))
+
+        real = list(one_pass())
         total = max(EFFORT * len(first), len(real) / PHOTOGRAPHS)
+        while real and len(real) < PHOTOGRAPHS * total:
+            real += one_pass()
         pasted: list[Example] = []
         if "train" in run.spec.splits and task.has_boxes and (backgrounds := list(_backgrounds(views, Path(scratch)))):
             source = OnBackgrounds(run.dataset, jittered, backgrounds)
@@ -81,13 +89,23 @@ def examples(run: Context, task: Task, first: Sequence[Example]) -> Iterator[lis
                 if len(pasted) >= PASTED * total:
                     break
                 pasted += task.examples(source, view.unmoved)
-        repeated = [real[index % len(real)] for index in range(round(PHOTOGRAPHS * total))]
+        repeated = real[: round(PHOTOGRAPHS * total)]
         rows = np.sort(rng.permutation(len(first))[: round(total) - len(repeated) - len(pasted)])
         yield [*repeated, *pasted, *(first[row] for row in rows)]
 
 
-def _stored(run: Context, scratch: Path) -> Iterator[View]:
-    source = ImportedSplit.of(run.spec, REAL, scratch, PseudoLabels(run.root).photos, run.spec.long_side_px)
+def _renamed(view: View, photo: LabelledImage, rng: Rng) -> View:
+    """With each class drawn by the teacher's `class_scores`, which gives any trainer soft labels over its passes."""
+
+    def drawn(label: Label) -> Label:
+        names, shares = zip(*photo.annotations[label.instance - 1].class_scores.items(), strict=True)
+        return label.model_copy(update={"part": names[rng.choice(len(names), p=np.divide(shares, sum(shares)))]})
+
+    return replace(view, labels=tuple(map(drawn, view.labels)))
+
+
+def _stored(run: Context, photos: tuple[LabelledImage, ...], scratch: Path) -> Iterator[View]:
+    source = ImportedSplit.of(run.spec, REAL, scratch, photos, run.spec.long_side_px)
     source = replace(source, erase_ignored=True)
     for index in range(source.scenes):
         source.generate("pseudo-labelled", "styled", index)

@@ -50,6 +50,7 @@ def as_json(stills: Sequence[LabelledStill], classes: Sequence[str], polygons: b
             "iscrowd": int(own.ignored),
             "segmentation": (_loops(own.segmentation) if polygons else own.segmentation) if own.segmentation else [],
             "score": round(own.score, 4),
+            "class_scores": own.class_scores,
             "attributes": {"model_labelled": True},
         }
         for image, still in enumerate(stills, 1)
