@@ -63,6 +63,11 @@ def _in_our_classes(found: Instances, theirs: ClassIndex, ours: ClassIndex, has_
         yield replace(own, segmentation=None) if own.ignored else own
 
 
+def shares_of(label: Annotation) -> dict[str, float]:
+    assert label.class_scores
+    return label.class_scores
+
+
 @dataclass(frozen=True)
 class PseudoLabels:
     root: Path
@@ -94,7 +99,7 @@ class PseudoLabels:
     def why_unused(self) -> str | None:
         """From photographs with hardly a part, a model would learn that what looks real is no part."""
         named = [
-            sum(not own.ignored and max(own.class_scores.values()) >= SURELY_NAMED for own in photo.annotations)
+            sum(not own.ignored and max(shares_of(own).values()) >= SURELY_NAMED for own in photo.annotations)
             for photo in self.photos
         ]
         labels, pictures = sum(named), np.count_nonzero(named)

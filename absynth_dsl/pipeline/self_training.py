@@ -18,7 +18,7 @@ from absynth_dsl.imaging import codecs, crops, images
 from absynth_dsl.imaging.erasing import erased
 from absynth_dsl.kinds import Augmentation, Example, Sample
 from absynth_dsl.pipeline.context import Context
-from absynth_dsl.pipeline.pseudo_labels import PseudoLabels
+from absynth_dsl.pipeline.pseudo_labels import PseudoLabels, shares_of
 from absynth_dsl.spec.datasets import REAL
 from absynth_dsl.system import files
 from absynth_dsl.tasks.base import Task
@@ -98,7 +98,7 @@ def _renamed(view: View, photo: LabelledImage, rng: Rng) -> View:
     """With each class drawn by the teacher's `class_scores`, which gives any trainer soft labels over its passes."""
 
     def drawn(label: Label) -> Label:
-        names, shares = zip(*photo.annotations[label.instance - 1].class_scores.items(), strict=True)
+        names, shares = zip(*shares_of(photo.annotations[label.instance - 1]).items(), strict=True)
         return label.model_copy(update={"part": names[rng.choice(len(names), p=np.divide(shares, sum(shares)))]})
 
     return replace(view, labels=tuple(map(drawn, view.labels)))
