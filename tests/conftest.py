@@ -12,7 +12,16 @@ from stage import EASY, ROOT, Project, render_job
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1"}
+os.environ["OMP_WAIT_POLICY"] = "passive"  # a thread that spins would take the other test process's core
 os.environ["YOLO_OFFLINE"] = "true"  # for the tests that use Ultralytics as the consumer of an export
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a model, or else a file, go to one process, so that no costly fixture is made twice."""
+    for item in items:
+        group = next((name for name in ("cascade", "trained") if name in item.fixturenames), item.path.stem)
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session", autouse=True)

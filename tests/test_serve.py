@@ -57,6 +57,7 @@ def test_it_describes_itself_and_listens_only_on_this_machine(server):
     assert server.get("/health").json() == {"status": "ok", "task": "segment", "classes": ["cube", "rod"]}
     described = server.get("/openapi.json").json()
     assert {"200", "400", "413"} <= described["paths"]["/predict"]["post"]["responses"].keys()
+    assert server.get("/docs").status_code == server.get("/redoc").status_code == 404  # they load scripts from afar
     assert "class_scores" in described["components"]["schemas"]["Detection"]["properties"]
     listening = [own for own in psutil.Process(server.process.pid).net_connections() if own.status == "LISTEN"]
     assert [own.laddr.ip for own in listening] == ["127.0.0.1"]

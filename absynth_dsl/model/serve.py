@@ -13,7 +13,6 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
-from starlette.types import Message
 
 from absynth_dsl.core import PartPose, Rect
 from absynth_dsl.errors import AbsynthError
@@ -68,7 +67,9 @@ class Health(BaseModel):
 def application(model: Model) -> FastAPI:
     """FastAPI's own pages of documentation are left out, since they load scripts from the internet."""
     no_telemetry: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
-    app = FastAPI(title="AbSynth", version=version("absynth"), docs_url=None, redoc_url=None, telemetry=no_telemetry)
+    app = FastAPI(
+        title="AbSynth", version=version("absynth"), docs=None, max_body_size=MOST_BYTES, telemetry=no_telemetry
+    )
     inference = ThreadPoolExecutor(1)  # one picture at a time uses every core, and bounds the memory
     places = asyncio.Semaphore(MOST_WAITING)
 
@@ -114,22 +115,9 @@ def application(model: Model) -> FastAPI:
 
 async def _received(request: Request) -> list[Upload]:
     """The picture, and its depth if it has one."""
-    too_large = HTTPException(413, _REFUSALS[413]["description"])
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
-        raise too_large
-    received = 0
-
-    async def counted() -> Message:
-        nonlocal received
-        message = await request.receive()
-        if (received := received + len(message.get("body", b""))) > MOST_BYTES:
-            raise too_large
-        return message
-
-    limited = Request(request.scope, counted)
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return [Upload("picture", await limited.body())]
-    async with limited.form(max_files=2) as form:
+        return [Upload("picture", await request.body())]
+    async with request.form(max_files=2) as form:
         sent = [(key, own) for key, own in form.multi_items() if isinstance(own, UploadFile)]
         if sum(key != "depth" for key, _ in sent) != 1:
             raise AbsynthError("the form has no file, or more than one beside `depth`")

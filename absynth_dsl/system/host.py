@@ -6,6 +6,7 @@ import gc
 import os
 import platform
 import random
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,9 @@ def claim() -> None:
     """For the start of our own processes."""
     global _ours
     _ours = True
+    if not sys.warnoptions:  # what a newer library deprecates is news for us, not for whoever runs the command
+        warnings.filterwarnings("ignore", category=FutureWarning)
+        warnings.filterwarnings("ignore", message="(?s).*deprecat")
     gc.set_threshold(100_000)  # at the default, collecting takes a sixth of the time of a short command
     if (cores := machine.cores()) < (os.cpu_count() or 1):  # the libraries would start a thread for each of the host's
         for name in THREAD_VARIABLES:
