@@ -111,7 +111,7 @@ def _exercise(plugin: Plugin, group: Group[Plugin], folder: Path) -> None:
             *["video={}"] * plugin.needs_video,
             *["objects.0.keypoints={a: [0, 0, 0]}"] * plugin.needs_keypoints,
         ]
-        _exporter(plugin, api.run(scene, settings, out=folder / "run").dataset)
+        _exporter(plugin, api.run(scene, settings, out=folder / "run", workers=1).dataset)
     else:
         names = [
             name for name, points in group.installed().items() if points[0].value.endswith(f":{type(plugin).__name__}")

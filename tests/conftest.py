@@ -20,7 +20,8 @@ os.environ["YOLO_OFFLINE"] = "true"  # for the tests that use Ultralytics as the
 def pytest_collection_modifyitems(items):
     """Tests that share a model, or else a file, go to one process, so that no costly fixture is made twice."""
     for item in items:
-        group = next((name for name in ("cascade", "trained") if name in item.fixturenames), item.path.stem)
+        shared = (name for name in ("cascade", "trained") if name in item.fixturenames or f"[{name}]" in item.name)
+        group = next(shared, item.path.stem)
         item.add_marker(pytest.mark.xdist_group(group))
 
 

@@ -49,6 +49,20 @@ def test_predicting_changes_nothing():
     assert json.loads(python(HOST, f"assert absynth.load_model('{run}')(np.zeros((48, 64, 3), np.uint8), 0)")) == {}
 
 
+def test_only_our_own_processes_hide_a_library_s_deprecations():
+    program = """
+import sys, warnings
+from absynth_dsl.system import host
+sys.stderr = sys.stdout
+warnings.warn("`first` is deprecated")
+host.claim()
+warnings.warn("`second` is deprecated")
+warnings.warn("`third` overflows")
+"""
+    printed = python(program)
+    assert [name in printed for name in ("`first`", "`second`", "`third`")] == [True, False, True]
+
+
 @pytest.mark.slow
 def test_a_whole_run_changes_nothing(project):
     objects = [{"file": str(ROOT / "scenes/parts/motor.step")}, {"file": "cube.stl", "unit": "mm"}]

@@ -61,7 +61,8 @@ def test_the_example_package_installs_and_works_from_yaml(project):
 
 @pytest.mark.slow
 def test_the_bin_picking_scene_runs_wholly_on_kubric(tmp_path):
-    small = ["splits.train={scenes: 2, views: 2}", "splits.val={scenes: 1, views: 1}", "train.epochs=8"]
+    small = ["splits.train={scenes: 2, views: 2}", "splits.val={scenes: 1, views: 1}", "train.epochs=2"]
+    small += ["camera.resolution=[320, 240]", "render.samples=2"]
     result = command("run", BIN_PICKING, "--out", tmp_path, *(f"--set={s}" for s in ["render.engine=kubric", *small]))
     assert result.returncode == 0
     assert result.stdout.split()[:2] == ["val:", "AP"]

@@ -165,11 +165,15 @@ def test_a_model_keeps_its_style_s_weights_and_tells_no_path(project, third_part
 
 @pytest.mark.slow
 def test_the_line_network_learns_through_its_command(tmp_path):
-    arguments = ["--minutes", "0.4", "--scenes", "0.02", "--out", tmp_path / "mine.safetensors"]
-    program = (
-        "import typer; from absynth_plugins.geometric import train; train.supply.CPU_BATCHES = 2; typer.run(train.main)"
-    )
-    python(program, *arguments)
+    program = """
+import typer
+from absynth_plugins.geometric import train
+from absynth_plugins.nn.schedule import Budget
+train.supply.CPU_BATCHES, train.CPU = 1, (8, 64)
+train.loop.Budget = lambda *_: Budget(120)  # steps, which do not depend on the processor as minutes do
+typer.run(train.main)
+"""
+    python(program, "--scenes", "0.02", "--out", tmp_path / "mine.safetensors")
     frame = render_job(
         from_above(
             body(size=(60, 50, 10), color=(0.6, 0.1, 0.1)), body("plane", (1e5, 1e5, 1), part=None), shading="lit"

@@ -36,7 +36,8 @@ def test_a_segmenter_keeps_a_washer_s_hole_through_predict_evaluate_and_export(p
     project.part("washer", trimesh.creation.annulus(r_min=16, r_max=30, height=4))
     scene = EASY | {"objects": [{"file": "washer.stl", "unit": "mm", "color": "red"}], "augment": [{"type": "flip"}]}
     scene["camera"] = {"resolution": [128, 96], "placement": {"elevation": 80}}
-    run = project.run("train.task=segment", "train.epochs=8", "layout.count=2", **scene, workers=2)
+    short = "splits.train.scenes=60", "train.epochs=8", "train.crop=64"
+    run = project.run("train.task=segment", "layout.count=2", *short, **scene, workers=2)
     assert run.scores["val"].masks.ap50 > 0.8
     assert absynth.evaluate(project.out, project.out / "coco/val.json").scores.masks == run.scores["val"].masks
 
@@ -201,7 +202,8 @@ def test_an_option_of_another_task_is_refused(project, options, words):
 @pytest.mark.slow
 def test_a_second_stage_names_the_part_within_a_merged_class(project):
     project.write(json.dumps({"classes": {"thing": ["cube", "rod"]}}), "classes.json")
-    project.run("train.second_stage=true", "train.size=64", **EASY, class_map="classes.json", workers=2)
+    short = "splits.train.scenes=100", "train.epochs=4", "train.size=64"
+    project.run("train.second_stage=true", *short, **EASY, class_map="classes.json", workers=2)
     assert absynth.evaluate(project.out, project.out / "coco/val.json").exact_parts > 0.75
     rows = absynth.predict(project.out, project.out / "coco/val", min_score=0.2).as_json()
     assert {(row["class"], row["part"]) for row in rows} == {("thing", "cube"), ("thing", "rod")}
