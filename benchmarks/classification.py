@@ -8,8 +8,10 @@ import json
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+from torch import Tensor
 
 import absynth_dsl as absynth
 from absynth_dsl.core import boxes
@@ -17,6 +19,7 @@ from absynth_dsl.imaging import codecs
 from absynth_dsl.imaging.crops import around, cut
 from absynth_dsl.imaging.photos import read_photo
 from absynth_dsl.system import files
+from absynth_plugins.trainers.yolo.classification.bodies import Dinov2
 
 HERE = Path(__file__).parent
 OUT = Path("runs/lmo_classify")
@@ -49,17 +52,25 @@ def lmo() -> None:
 
 
 def rates() -> None:
-    trained("train=null")
-    for rate in ("auto", 0.00003, 0.0001, 0.0003, 0.001, 0.003, 0.01):
-        seconds = trained("train={model: resnet18, size: 96, minutes: null, epochs: 0.5}", f"train.lr={rate}")
-        print(f"lr {rate}: {absynth.evaluate(OUT, OUT / 'day').scores.summary()}, {seconds:.1f} s", flush=True)
+    """Every rate sees the same crops, so the frozen backbone's features are computed once."""
+    known, forward = {}, Dinov2.forward
+
+    def remembered(body: Dinov2, images: Tensor) -> Tensor:
+        if (key := hash(images.cpu().numpy().tobytes())) not in known:
+            known[key] = forward(body, images)
+        return known[key]
+
+    with mock.patch.object(Dinov2, "forward", remembered):
+        for rate in ("auto", 0.00003, 0.0001, 0.0003, 0.001, 0.003, 0.01):
+            trained("train={minutes: null, epochs: 0.25}", f"train.lr={rate}")
+            print(f"lr {rate}: {absynth.evaluate(OUT, OUT / 'day').scores.summary()}", flush=True)
 
 
 def hybrid() -> None:
-    one_height = [{"position": [x, y, 900]} for x in (0, 400) for y in (0, 400)]
+    one_height = [{"position": [x, y, 900]} for x in (0, 900) for y in (0, 900)]
     for change in (
         "seed=0",
-        "background.pictures=plain",
+        "background={pictures: plain, images: null}",
         "layout.angles=[0, 0, 0]",
         "lighting.lights.0.color=white",
         f"camera.placement.poses={one_height}",
