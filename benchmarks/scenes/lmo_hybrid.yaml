@@ -4,12 +4,14 @@ extends: ../../scenes/hybrid_classification.yaml
 objects:
   - {file: ../data/lmo/models/*.ply, unit: mm, size: 600}
 layout:
+  type: float
   angles: [{uniform: [-45, 45]}, {uniform: [-45, 45]}, {uniform: [-180, 180]}]
 background: {images: ../data/photos_small}
 camera:
   resolution: [128, 128]
   fov: 35
   placement:
+    type: fixed
     poses:
       - position: [0, 0, &height {choice: [650, 900, 1300]}]
       - position: [0, 900, *height]
