@@ -27,15 +27,16 @@ def steadiness(style, photo: np.ndarray) -> float:
     return np.nan_to_num(np.corrcoef(style(photo).ravel(), style(dark).ravel())[0, 1])
 
 
-def on_polished_parts(style) -> float:
-    """The average precision of its ink for the true lines, on the parts and just around them."""
-    truths, ink = [], []
+def on_polished_parts(*styles) -> list[float]:
+    """The average precision of each one's ink for the true lines, on the parts and just around them."""
+    truths, inks = [], []
     for view in absynth.run(Path(__file__).parent / "scenes/polished.yaml").dataset.views("val"):
         frame = view.frame()
         near = cv2.dilate(np.uint8(frame.instance > 0), np.ones((9, 9))) > 0
         truths.append(true_lines(frame, view.camera)[near] > 0.5)
-        ink.append(255 - style(frame.rgb)[near])
-    return average_precision_score(np.concatenate(truths), np.concatenate(ink))
+        inks.append([255 - style(frame.rgb)[near] for style in styles])
+    truth = np.concatenate(truths)
+    return [average_precision_score(truth, ink) for ink in np.hstack(inks)]
 
 
 if __name__ == "__main__":
@@ -50,4 +51,5 @@ if __name__ == "__main__":
         photos = [images.resize_long_side(read_photo(path), 640) for path in find_photos([data / name])[::5]]
         means = [np.mean([steadiness(style, photo) for photo in photos]) for style in (geometric, Canny())]
         print(f"{name}, at a third of the brightness with noise: geometric {means[0]:.2f}, canny {means[1]:.2f}")
-    print(f"Polished parts, AP: geometric {on_polished_parts(geometric):.2f}, canny {on_polished_parts(Canny()):.2f}")
+    precisions = on_polished_parts(geometric, Canny())
+    print(f"Polished parts, AP: geometric {precisions[0]:.2f}, canny {precisions[1]:.2f}")
